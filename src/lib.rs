@@ -18,19 +18,22 @@
 mod approval;
 mod cli;
 mod client;
+mod commands;
 mod config;
 mod digest;
 mod host;
 mod install;
+mod ops;
 mod policy;
 mod proxy;
+mod proxy_args;
 mod receipt;
 mod remote;
 mod runner;
 mod scan;
 mod state;
 mod text;
-mod wrapper;
+mod wire;
 
 pub use policy::{Policy, PolicyError};
 pub use proxy::{Gateway, GatewayError};
@@ -44,5 +47,6 @@ pub use cli::main as run_command_line;
 #[doc(hidden)]
 pub mod fuzzing {
     pub use crate::config::fuzz_splice;
-    pub use crate::proxy::{Frames, check_lines};
+    pub use crate::proxy::check_lines;
+    pub use crate::wire::Frames;
 }

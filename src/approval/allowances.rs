@@ -12,7 +12,7 @@ const KEPT_ALARMS: usize = 100;
 
 /// One withheld value, known by its fingerprint alone.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Alarm {
+pub struct WithheldValue {
     pub fingerprint: String,
     pub rule_id: String,
     /// Where it stood in the message.
@@ -24,16 +24,16 @@ pub struct Alarm {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Allowances {
     pub server: Server,
-    pub allowed: Vec<Alarm>,
+    pub allowed: Vec<WithheldValue>,
     /// Oldest first.
-    pub raised: Vec<Alarm>,
+    pub raised: Vec<WithheldValue>,
 }
 
 impl Stored for Allowances {
     const FORMAT: u32 = 1;
 }
 
-impl Alarm {
+impl WithheldValue {
     pub const FINGERPRINT_DIGITS: usize = 24;
 
     /// A keyed hash, so that whoever reads it cannot test guesses at a weak password. It covers
@@ -44,7 +44,7 @@ impl Alarm {
             &mac.chain_update(server_id)
                 .chain_update(secret)
                 .finalize()
-                .into_bytes()[..Alarm::FINGERPRINT_DIGITS / 2],
+                .into_bytes()[..WithheldValue::FINGERPRINT_DIGITS / 2],
         )
     }
 }
@@ -56,7 +56,7 @@ impl Allowances {
             .any(|alarm| alarm.fingerprint == fingerprint)
     }
 
-    pub fn find(&self, fingerprint: &str) -> Option<&Alarm> {
+    pub fn find(&self, fingerprint: &str) -> Option<&WithheldValue> {
         self.allowed
             .iter()
             .chain(&self.raised)
@@ -81,7 +81,7 @@ impl Store {
     }
 
     /// Remembers withheld values, so that `allow` can say what a fingerprint stands for.
-    pub fn raise(&self, server: &Server, alarms: &[Alarm]) -> Result<(), StateError> {
+    pub fn raise(&self, server: &Server, alarms: &[WithheldValue]) -> Result<(), StateError> {
         self.update_allowances(server, |allowances| {
             for alarm in alarms {
                 if allowances.find(&alarm.fingerprint).is_none() {
@@ -98,7 +98,7 @@ impl Store {
     pub fn set_allowed(
         &self,
         server: &Server,
-        alarm: &Alarm,
+        alarm: &WithheldValue,
         allowed: bool,
     ) -> Result<(), StateError> {
         self.update_allowances(server, |allowances| {

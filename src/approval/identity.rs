@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::project::depends_on_directory;
 use crate::digest::sha256_hex;
+use crate::proxy_args::{Launch, ProxyArgs};
 use crate::scan::Scanner;
 use crate::text::{command_line, visible};
-use crate::wrapper::{Launch, Wrapper};
 
 /// Opens the hashed text. A change to what the id covers needs a new number and a migration.
 const FORMULA: &str = "sunglasses server id 1";
@@ -67,7 +67,7 @@ pub enum Target {
 impl Server {
     /// Identifies what `wrapper` starts in `cwd`, with the variables `env`.
     pub fn identify<'a>(
-        wrapper: &Wrapper,
+        wrapper: &ProxyArgs,
         cwd: &Path,
         env: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Server {
@@ -172,7 +172,7 @@ mod tests {
     use super::*;
 
     fn identify(line: &str, cwd: &str) -> Server {
-        let wrapper = Wrapper::parse(&line.split(' ').collect::<Vec<_>>()).unwrap();
+        let wrapper = ProxyArgs::parse(&line.split(' ').collect::<Vec<_>>()).unwrap();
         Server::identify(
             &wrapper,
             Path::new(cwd),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::digest::sha256_hex;
-use crate::wrapper::DEFAULT_MAX_MESSAGE_SIZE;
+use crate::proxy_args::DEFAULT_MAX_MESSAGE_SIZE;
 
 const MAX_TOOLS: usize = 10_000;
 const MAX_PAGES: usize = 256;

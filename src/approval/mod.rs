@@ -10,7 +10,7 @@ mod project;
 mod review;
 mod store;
 
-pub use allowances::{Alarm, Allowances};
+pub use allowances::{Allowances, WithheldValue};
 pub use flags::flags;
 pub use identity::{Server, Target, is_server_id};
 pub use listing::{Listing, ListingError, Tool, canonical_json};

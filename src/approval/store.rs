@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::listing::snapshot;
 use super::{Pins, Review, Server, Tool, Verdict, is_server_id};
+use crate::proxy_args::Launch;
 use crate::state::{FileStamp, StateError, StateRoot, Stored};
-use crate::wrapper::Launch;
 
 /// How many captures of one server are kept.
 const KEPT_CAPTURES: usize = 16;

@@ -6,7 +6,7 @@ use super::approve::hex_digits;
 use super::output::{self, COMMAND, GOOD, HEADING};
 use super::prompt::Terminal;
 use super::{Context, Failure, Outcome};
-use crate::approval::{Alarm, Allowances, Store};
+use crate::approval::{Allowances, Store, WithheldValue};
 use crate::receipt::Kind;
 use crate::text::visible;
 
@@ -17,7 +17,7 @@ use crate::text::visible;
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// The fingerprint in the refusal
-    #[arg(value_name = "FINGERPRINT", required_unless_present = "list", value_parser = |text: &str| hex_digits(text, Alarm::FINGERPRINT_DIGITS))]
+    #[arg(value_name = "FINGERPRINT", required_unless_present = "list", value_parser = |text: &str| hex_digits(text, WithheldValue::FINGERPRINT_DIGITS))]
     fingerprints: Vec<String>,
 
     /// Withhold the value again
@@ -114,8 +114,8 @@ fn list(all: &[Allowances], json: bool, context: &Context) -> Outcome {
         })
         .collect();
     if json {
-        let row = |(Allowances { server, .. }, alarm): &(&Allowances, &Alarm)| {
-            let Alarm {
+        let row = |(Allowances { server, .. }, alarm): &(&Allowances, &WithheldValue)| {
+            let WithheldValue {
                 fingerprint,
                 rule_id,
                 path,
@@ -139,7 +139,7 @@ fn list(all: &[Allowances], json: bool, context: &Context) -> Outcome {
     Ok(0)
 }
 
-fn describe(Allowances { server, .. }: &Allowances, alarm: &Alarm) {
+fn describe(Allowances { server, .. }: &Allowances, alarm: &WithheldValue) {
     say!("{HEADING}{}{HEADING:#}", visible(&alarm.fingerprint));
     say!("  Server  {}: {}", server.label(), server.target);
     say!("  Rule    {}", visible(&alarm.rule_id));

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use super::error::Failure;
 use super::output::caution;
 use crate::approval::Server;
+use crate::commands::Commands;
 use crate::host::Host;
 pub use crate::host::now_ms;
 use crate::install::Runtime;
-use crate::proxy::Commands;
 use crate::receipt::{Event, Kind, Log};
 use crate::state::StateRoot;
 use crate::text::visible;
@@ -66,7 +66,7 @@ impl Context {
             program: "sunglasses".to_owned(),
             ..self.commands()
         }
-        .spell(words)
+        .format(words)
     }
 
     /// Spells commands for a refusal, whose reader may not have `sunglasses` on their PATH.

@@ -7,9 +7,9 @@ use url::Url;
 use super::output::{COMMAND, GOOD};
 use super::selection::Selection;
 use super::{Context, Failure, Outcome};
+use crate::proxy_args::{HttpOptions, Launch, ProxyArgs};
 use crate::remote::{self, Account, Choices, Forgotten};
 use crate::text::visible;
-use crate::wrapper::{HttpOptions, Launch, Wrapper};
 
 /// Sign in to a remote server with OAuth
 #[derive(clap::Args)]
@@ -114,10 +114,10 @@ impl Target {
         let mut recorded = Account::recorded(state, &self.server)?;
         let is_url = self.server.contains("://");
         if is_url && recorded.is_empty() {
-            let wrapper = Wrapper {
+            let wrapper = ProxyArgs {
                 url: Some(self.server.clone()),
                 http: http.clone(),
-                ..Wrapper::default()
+                ..ProxyArgs::default()
             };
             return Account::new(state, &wrapper, &host.env).map_err(Failure::usage);
         }

@@ -30,8 +30,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use crate::proxy_args::ProxyArgs;
 use crate::text::cause;
-use crate::wrapper::Wrapper;
 use context::Context;
 use error::{Failure, Outcome};
 
@@ -105,7 +105,7 @@ fn parse() -> (Cli, String) {
         .skip(1)
         .map(|word| word.into_string().ok())
         .collect();
-    if let Some(wrapper) = words.and_then(|words| Wrapper::parse(&words)) {
+    if let Some(wrapper) = words.and_then(|words| ProxyArgs::parse(&words)) {
         let cli = Cli {
             state_root: wrapper.state_root.clone(),
             command: Command::Proxy(wrapper.into()),

@@ -2,15 +2,15 @@
 
 use super::{Context, Failure, Outcome, approve};
 use crate::policy::Policy;
-use crate::proxy::{self, Plan};
-use crate::wrapper::Wrapper;
+use crate::proxy::{self, ProxyConfig};
+use crate::proxy_args::ProxyArgs;
 
 /// Guard one server; this is what wrapped entries launch
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
-    wrapper: Wrapper,
+    wrapper: ProxyArgs,
 
     #[command(subcommand)]
     action: Option<Action>,
@@ -27,8 +27,8 @@ enum Action {
     Approve(approve::CaptureArgs),
 }
 
-impl From<Wrapper> for Args {
-    fn from(wrapper: Wrapper) -> Args {
+impl From<ProxyArgs> for Args {
+    fn from(wrapper: ProxyArgs) -> Args {
         Args {
             wrapper,
             action: None,
@@ -51,7 +51,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         .map(Policy::load)
         .transpose()
         .map_err(Failure::usage)?;
-    let code = proxy::run(Plan {
+    let code = proxy::run(ProxyConfig {
         wrapper,
         policy,
         host: &context.host,

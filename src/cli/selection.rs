@@ -6,7 +6,7 @@ use super::output::caution;
 use super::{Context, Failure};
 use crate::client::{Catalog, Client, Config, Reach, Scope};
 use crate::install::{Installer, recorded_configs};
-use crate::wrapper::Launch;
+use crate::proxy_args::Launch;
 
 const HEADING: &str = "Choosing configs";
 

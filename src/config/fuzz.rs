@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Document, Edit, Shape, Syntax, Target, Undo};
-use crate::wrapper::Wrapper;
+use crate::proxy_args::ProxyArgs;
 
 /// Parses `data` in each syntax, wraps each entry that it finds, and unwraps it again.
 ///
@@ -34,7 +34,7 @@ fn round_trip(text: &str, before: &Document, path: &[String], at: usize) -> Opti
     let found = before.entries(path).swap_remove(at);
     (!found.tied && !found.duplicated && !found.node.repeats_key(&|key| shape.edits(key)))
         .then_some(())?;
-    let (mut wrapper, mut wanted) = (Wrapper::default(), found.node.value());
+    let (mut wrapper, mut wanted) = (ProxyArgs::default(), found.node.value());
     let target = shape.read(&wanted, false)?.target;
     let inner = match &target {
         Target::Command(words) => words.clone(),
@@ -46,7 +46,7 @@ fn round_trip(text: &str, before: &Document, path: &[String], at: usize) -> Opti
     };
     let words = [
         vec![r"C:\a b\sunglasses".to_owned()],
-        wrapper.own_words(),
+        wrapper.to_args(),
         inner,
     ]
     .concat();

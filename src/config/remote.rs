@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::shape::{Object, Shape, copy, pairs};
-use crate::wrapper::{HeaderEnv, Wrapper, is_credential_header};
+use crate::proxy_args::{HeaderEnv, ProxyArgs, is_credential_header};
 
 /// What a URL entry says.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,7 +22,7 @@ pub struct Remote {
 
 impl Remote {
     /// Puts the address and the names of the headers' variables into `wrapper`.
-    pub fn describe(&self, wrapper: &mut Wrapper) {
+    pub fn describe(&self, wrapper: &mut ProxyArgs) {
         let passed = self.header_variables.iter().cloned();
         let passed = passed.map(|(header, variable)| HeaderEnv { header, variable });
         wrapper.url = Some(self.url.clone());
@@ -139,7 +139,7 @@ impl Shape {
 
     /// Turns a wrapped entry back into a URL entry. The URL and the headers are those that it has
     /// now; the rest comes from `model`, the entry as it was found.
-    pub fn make_remote(&self, entry: &mut Value, wrapper: &Wrapper, model: Option<&Value>) {
+    pub fn make_remote(&self, entry: &mut Value, wrapper: &ProxyArgs, model: Option<&Value>) {
         let model = model
             .and_then(Value::as_object)
             .map(|model| self.body(model).0);

@@ -4,9 +4,9 @@ use super::Note;
 use super::plan::Opened;
 use crate::client::{Entry, is_reference};
 use crate::config::{Syntax, Target};
+use crate::proxy_args::ProxyArgs;
 use crate::runner::{Kind, Runner, program_name};
 use crate::scan::Scanner;
-use crate::wrapper::Wrapper;
 
 pub fn on_file(opened: &Opened) -> Option<Note> {
     let client = opened.config.client().filter(|client| client.plain_json)?;
@@ -23,7 +23,7 @@ pub fn on_file(opened: &Opened) -> Option<Note> {
 }
 
 /// `wrapper` holds the server's own words, as they are written.
-pub fn on_entry(entry: &Entry, wrapper: &Wrapper, scanner: &Scanner) -> Vec<Note> {
+pub fn on_entry(entry: &Entry, wrapper: &ProxyArgs, scanner: &Scanner) -> Vec<Note> {
     let words: Vec<String> = wrapper
         .command
         .iter()

@@ -15,8 +15,8 @@ use crate::approval::{Status, Store};
 use crate::client::{Config, Entry};
 use crate::config::Target;
 use crate::policy::Policy;
+use crate::proxy_args::{Launch, ProxyArgs, ProxyOptions};
 use crate::state::StateRoot;
-use crate::wrapper::{Launch, ProxyOptions, Wrapper};
 
 /// What was found in one config.
 pub struct Survey {
@@ -201,7 +201,7 @@ impl Installer<'_> {
         entry: &Entry,
         record: Option<&Record>,
         program: &str,
-        wrapper: &Wrapper,
+        wrapper: &ProxyArgs,
     ) -> Vec<Note> {
         if program == PORTABLE {
             return Vec::new();
@@ -255,7 +255,7 @@ impl Installer<'_> {
         launch: &Launch,
         row: &mut Row,
     ) {
-        let Wrapper {
+        let ProxyArgs {
             options,
             http,
             command,

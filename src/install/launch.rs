@@ -6,7 +6,7 @@ use super::recognise::{Wrapping, wrapping};
 use super::{InstallError, Installer};
 use crate::client::{Config, Entry, Expander, Scope};
 use crate::config::Target;
-use crate::wrapper::{Launch, Wrapper};
+use crate::proxy_args::{Launch, ProxyArgs};
 
 impl Installer<'_> {
     /// The wrapped entries of `config`.
@@ -25,7 +25,7 @@ impl Installer<'_> {
     }
 
     /// `entry` started through `wrapper`, whose words are as they stand in the config.
-    pub(super) fn launch(&self, config: &Config, entry: &Entry, mut wrapper: Wrapper) -> Launch {
+    pub(super) fn launch(&self, config: &Config, entry: &Entry, mut wrapper: ProxyArgs) -> Launch {
         let mut expander = self.expander(config, entry);
         let (options, http) = (&mut wrapper.options, &mut wrapper.http);
         for word in &mut wrapper.command {
@@ -127,8 +127,8 @@ impl Installer<'_> {
 }
 
 /// The entry's wrapper, or for an entry that is not ours, one with no options that would guard it.
-pub(super) fn bare_wrapper(target: &Target, wrapping: &Wrapping) -> Wrapper {
-    let mut wrapper = Wrapper::default();
+pub(super) fn bare_wrapper(target: &Target, wrapping: &Wrapping) -> ProxyArgs {
+    let mut wrapper = ProxyArgs::default();
     match (target, wrapping) {
         (_, Wrapping::Ours { wrapper, .. }) => return (**wrapper).clone(),
         (_, Wrapping::Predecessor { inner, .. } | Wrapping::Garbled { inner }) => {

@@ -139,7 +139,7 @@ impl<'a> Installer<'a> {
     }
 
     /// The state root that a wrapped entry keeps its state in, if that is not the one in use.
-    fn other_root<'w>(&self, wrapper: &'w crate::wrapper::Wrapper) -> Option<&'w Path> {
+    fn other_root<'w>(&self, wrapper: &'w crate::proxy_args::ProxyArgs) -> Option<&'w Path> {
         wrapper
             .state_root
             .as_deref()

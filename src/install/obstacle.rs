@@ -7,10 +7,10 @@ use super::recognise::{Wrapping, launched_guard};
 use super::{Installer, Note, ledger_path, same_place};
 use crate::client::{Config, Entry, Objection};
 use crate::config::{Remote, Target};
+use crate::proxy_args::{HttpOptions, ProxyArgs};
 use crate::remote::{RemoteError, parse_url};
 use crate::state::StateRoot;
 use crate::text::command_line;
-use crate::wrapper::{HttpOptions, Wrapper};
 
 /// What stands in the way of any edit of `entry`.
 pub fn to_editing(entry: &Entry) -> Option<Note> {
@@ -76,7 +76,7 @@ impl Installer<'_> {
         &self,
         config: &Config,
         entry: &Entry,
-        wrapper: &Wrapper,
+        wrapper: &ProxyArgs,
         words: &[String],
     ) -> Option<Note> {
         let mut expander = self.expander(config, entry);

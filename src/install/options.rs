@@ -1,6 +1,6 @@
 //! What an install asks for, and how that combines with the options that an entry has.
 
-use crate::wrapper::{HttpOptions, ProxyOptions, Wrapper};
+use crate::proxy_args::{HttpOptions, ProxyArgs, ProxyOptions};
 
 /// The flags of one `install`. Its paths are absolute.
 #[derive(Clone, Debug, Default)]
@@ -36,8 +36,8 @@ pub enum Unset {
 
 impl Request {
     /// Removes the options that it unsets, then sets those that it mentions. The rest stay.
-    pub(super) fn apply(&self, wrapper: &mut Wrapper) {
-        let Wrapper {
+    pub(super) fn apply(&self, wrapper: &mut ProxyArgs) {
+        let ProxyArgs {
             options, http, url, ..
         } = wrapper;
         for option in &self.unset {

@@ -2,8 +2,8 @@
 
 use crate::client::Entry;
 use crate::config::Target;
+use crate::proxy_args::{ProxyArgs, ProxyOptions};
 use crate::runner::stem;
-use crate::wrapper::{ProxyOptions, Wrapper};
 
 /// The command of a portable entry.
 pub const PORTABLE: &str = "sunglasses";
@@ -14,7 +14,7 @@ pub enum Wrapping<'w> {
     Direct,
     Ours {
         program: &'w str,
-        wrapper: Box<Wrapper>,
+        wrapper: Box<ProxyArgs>,
         /// The server's own words; none for a remote server.
         inner: &'w [String],
     },
@@ -71,7 +71,7 @@ fn of_words(words: &[String], is_marked: bool) -> Wrapping<'_> {
     };
     let is_ours = stem(program) == PORTABLE;
     if is_ours
-        && let Some(wrapper) = Wrapper::parse(args)
+        && let Some(wrapper) = ProxyArgs::parse(args)
         && !(is_marked
             && wrapper.name.is_none()
             && wrapper.options == ProxyOptions::default()

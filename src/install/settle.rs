@@ -10,7 +10,7 @@ use super::{Installer, Note, advice};
 use crate::client::Entry;
 use crate::config::{Edit, Undo};
 use crate::digest::sha256_hex;
-use crate::wrapper::Wrapper;
+use crate::proxy_args::ProxyArgs;
 
 impl Installer<'_> {
     /// Makes the edits, and fills `plan` with their text, records and outcomes.
@@ -125,14 +125,14 @@ impl Installer<'_> {
 }
 
 /// The words for a wrapper's options, without its server, whose words may hold a secret.
-fn option_words(wrapper: &Wrapper) -> Vec<String> {
-    let options = Wrapper {
+fn option_words(wrapper: &ProxyArgs) -> Vec<String> {
+    let options = ProxyArgs {
         options: wrapper.options.clone(),
         http: wrapper.http.clone(),
-        ..Wrapper::default()
+        ..ProxyArgs::default()
     };
     options
-        .own_words()
+        .to_args()
         .into_iter()
         .filter(|word| word != "--")
         .collect()

@@ -10,7 +10,7 @@ use super::recognise::{Wrapping, wrapping};
 use crate::client::Entry;
 use crate::config::Target;
 use crate::policy::Policy;
-use crate::wrapper::Wrapper;
+use crate::proxy_args::ProxyArgs;
 
 pub(super) struct Undone<'o> {
     opened: &'o Opened<'o>,
@@ -28,18 +28,18 @@ impl<'o> Undone<'o> {
 
     /// The options that `entry` was wrapped with, if it is unwrapped now and is still the server
     /// which the user chose them for. Another server must not inherit `--no-approval`.
-    pub fn wrapper(&mut self, entry: &Entry, record: Option<&Record>) -> Option<Wrapper> {
+    pub fn wrapper(&mut self, entry: &Entry, record: Option<&Record>) -> Option<ProxyArgs> {
         let record = record.filter(|_| !matches!(wrapping(entry), Wrapping::Ours { .. }))?;
         let targets = (self.backups.entry(record.sha256_before.clone()))
             .or_insert_with(|| targets_in_backup(self.opened, record));
         (targets.get(&record.entry) == Some(&entry.server.target)).then_some(())?;
         let words = record.options.iter().map(String::as_str).chain(["--", "-"]);
-        Wrapper::parse(&words.collect::<Vec<_>>())
+        ProxyArgs::parse(&words.collect::<Vec<_>>())
     }
 }
 
 /// Why options that have been recalled would now stop the server from starting.
-pub(super) fn lost_file(wrapper: &Wrapper) -> Option<Note> {
+pub(super) fn lost_file(wrapper: &ProxyArgs) -> Option<Note> {
     let is_certain = |path: &&PathBuf| path.is_absolute();
     if let Some(Err(error)) = (wrapper.options.policy.as_ref().filter(is_certain)).map(Policy::load)
     {

@@ -11,7 +11,7 @@ use super::recognise::{PORTABLE, PYTHON_MARKER, Wrapping, wrapping};
 use super::{Installer, Note};
 use crate::client::{Entry, Reach};
 use crate::config::{Edit, Target, Undo};
-use crate::wrapper::Wrapper;
+use crate::proxy_args::ProxyArgs;
 
 impl Installer<'_> {
     pub(super) fn plan_unwrap(
@@ -223,7 +223,7 @@ impl Installer<'_> {
     }
 
     /// Why a wrapped entry has no record.
-    pub(super) fn missing_record(&self, opened: &Opened, wrapper: &Wrapper) -> Note {
+    pub(super) fn missing_record(&self, opened: &Opened, wrapper: &ProxyArgs) -> Note {
         match (opened.ledger_error, self.other_root(wrapper)) {
             (Some(error), _) => Note::new(
                 "record-damaged",
@@ -244,7 +244,7 @@ impl Installer<'_> {
 /// `entry` without our edit, given the server's own words and the entry as it was found.
 fn unwrapped(
     entry: &Entry,
-    wrapper: Option<&Wrapper>,
+    wrapper: Option<&ProxyArgs>,
     inner: &[String],
     original: Option<&Entry>,
 ) -> Value {

@@ -14,7 +14,7 @@ use super::{Installer, Note, Request, Unset, advice, git};
 use crate::client::{Config, Entry, Reach};
 use crate::config::Target;
 use crate::policy::Policy;
-use crate::wrapper::Wrapper;
+use crate::proxy_args::ProxyArgs;
 
 /// An entry as it is to be.
 pub(super) struct Wrap<'o> {
@@ -22,7 +22,7 @@ pub(super) struct Wrap<'o> {
     pub record: Option<&'o Record>,
     pub wanted: Value,
     pub program: String,
-    pub wrapper: Wrapper,
+    pub wrapper: ProxyArgs,
     pub action: Action,
     pub notes: Vec<Note>,
     /// Whether another state root keeps its record.
@@ -84,7 +84,7 @@ impl Installer<'_> {
         config: &Config,
         entry: &'o Entry<'o>,
         record: Option<&'o Record>,
-        undone: Option<Wrapper>,
+        undone: Option<ProxyArgs>,
         request: &Request,
     ) -> Result<Wrap<'o>, Note> {
         let (target, shape) = (&entry.server.target, &entry.client.entry);
@@ -107,7 +107,7 @@ impl Installer<'_> {
             _ => (Action::Wrapped, None),
         };
         let was_undone = undone.is_some();
-        if let Some(Wrapper { options, http, .. }) = undone {
+        if let Some(ProxyArgs { options, http, .. }) = undone {
             if options != wrapper.options || http != wrapper.http {
                 let message =
                     "its earlier wrap had been undone, and it has that wrap's options again";
@@ -169,7 +169,7 @@ impl Installer<'_> {
             .map(|word| word.to_string_lossy().into_owned());
         let words: Vec<String> = [program.clone()]
             .into_iter()
-            .chain(wrapper.own_words())
+            .chain(wrapper.to_args())
             .chain(inner)
             .collect();
 
@@ -251,7 +251,7 @@ impl Installer<'_> {
         &self,
         config: &Config,
         entry: &Entry,
-        wrapper: &Wrapper,
+        wrapper: &ProxyArgs,
     ) -> Result<Option<Note>, Note> {
         let launch = self.launch(config, entry, wrapper.clone());
         let Some(path) = launch
@@ -273,7 +273,7 @@ impl Installer<'_> {
     }
 }
 
-fn absolute_paths(wrapper: &Wrapper) -> Vec<PathBuf> {
+fn absolute_paths(wrapper: &ProxyArgs) -> Vec<PathBuf> {
     let paths = [
         &wrapper.options.policy,
         &wrapper.http.ca_file,

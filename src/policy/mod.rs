@@ -2,9 +2,9 @@
 
 mod argument;
 mod digest;
+mod engine;
 mod error;
 mod folder;
-mod judge;
 mod parse;
 mod rate;
 mod site;
@@ -21,8 +21,8 @@ use crate::digest::sha256_hex;
 use argument::ArgumentRule;
 use rate::RateLimit;
 
+pub(crate) use engine::{Call, PolicyEngine, Verdict};
 pub use error::PolicyError;
-pub(crate) use judge::{Call, Judge, Verdict};
 pub(crate) use suggest::Draft;
 
 const MAX_FILE_SIZE: u64 = 4 << 20;

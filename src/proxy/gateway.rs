@@ -3,11 +3,11 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::{Commands, Plan, StartError};
+use super::{Commands, ProxyConfig, StartError};
 use crate::host::Host;
 use crate::policy::Policy;
+use crate::proxy_args::ProxyArgs;
 use crate::state::StateRoot;
-use crate::wrapper::Wrapper;
 
 /// Guards an MCP server over this process's stdin and stdout, as `sunglasses proxy` does.
 ///
@@ -27,7 +27,7 @@ use crate::wrapper::Wrapper;
 /// ```
 #[must_use = "a gateway does nothing until it is run"]
 pub struct Gateway {
-    wrapper: Wrapper,
+    wrapper: ProxyArgs,
     policy: Option<Policy>,
 }
 
@@ -40,9 +40,9 @@ impl Gateway {
     /// A gateway in front of `command`: the server's program, then its arguments.
     pub fn new(command: impl IntoIterator<Item = impl Into<OsString>>) -> Gateway {
         Gateway {
-            wrapper: Wrapper {
+            wrapper: ProxyArgs {
                 command: command.into_iter().map(Into::into).collect(),
-                ..Wrapper::default()
+                ..ProxyArgs::default()
             },
             policy: None,
         }
@@ -102,7 +102,7 @@ impl Gateway {
                 state_root: chosen.as_ref().map(|root| root.display().to_string()),
             };
             let state = chosen.map_or_else(|| StateRoot::under_home(&host.home), StateRoot::new);
-            super::run(Plan {
+            super::run(ProxyConfig {
                 wrapper: &wrapper,
                 policy,
                 host: &host,

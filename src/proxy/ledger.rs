@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::log::Log;
 use super::refusal::Finding;
 use super::session::{Books, Decision};
-use crate::approval::{Alarm, Capture, PinWatch, Pins, Server, Store};
+use crate::approval::{Capture, PinWatch, Pins, Server, Store, WithheldValue};
 use crate::host::now_ms;
-use crate::policy::{Call, Judge, Policy, Verdict};
+use crate::policy::{Call, Policy, PolicyEngine, Verdict};
 use crate::receipt::{self, Event, Kind};
 use crate::scan::Scanner;
 use crate::state::StateRoot;
@@ -23,7 +23,7 @@ pub struct Ledger {
     scanner: Arc<Scanner>,
     store: Store,
     pins: PinWatch,
-    judge: Judge,
+    judge: PolicyEngine,
     receipts: receipt::Log,
     log: Log,
     fingerprint_key: Option<[u8; 32]>,
@@ -35,7 +35,7 @@ impl Ledger {
         slug: Option<&str>,
         state: &StateRoot,
         scanner: Arc<Scanner>,
-        judge: Judge,
+        judge: PolicyEngine,
         log: Log,
     ) -> Ledger {
         let store = Store::new(state);
@@ -92,7 +92,7 @@ impl Books for Ledger {
             .or_note(self.store.allowances(&self.server.id))
             .flatten();
         let fingerprint = |digest: &[u8; 32]| match &self.fingerprint_key {
-            Some(key) => Alarm::fingerprint(key, &self.server.id, digest),
+            Some(key) => WithheldValue::fingerprint(key, &self.server.id, digest),
             None => "unavailable".to_owned(),
         };
         let is_allowed = |fingerprint: &str| {
@@ -116,7 +116,7 @@ impl Books for Ledger {
                          rule_id,
                          path,
                          fingerprint,
-                     }| Alarm {
+                     }| WithheldValue {
             fingerprint,
             rule_id,
             path,

@@ -12,42 +12,17 @@ mod session;
 mod stdio;
 mod supervisor;
 mod upstream;
-mod wire;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::commands::Commands;
+use crate::wire::Side;
 pub use gateway::{Gateway, GatewayError};
 pub use probe::{Offer, ProbeError, probe};
-pub use session::Commands;
-pub use supervisor::{Plan, run};
-pub use upstream::StartError;
 #[cfg(fuzzing)]
-pub use {session::harness::check_lines, wire::Frames};
-
-/// The two ends of a conversation.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
-    Client,
-    Server,
-}
-
-impl Side {
-    fn other(self) -> Side {
-        match self {
-            Side::Client => Side::Server,
-            Side::Server => Side::Client,
-        }
-    }
-}
-
-impl std::fmt::Display for Side {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Side::Client => "client",
-            Side::Server => "server",
-        })
-    }
-}
+pub use session::harness::check_lines;
+pub use supervisor::{ProxyConfig, run};
+pub use upstream::StartError;
 
 /// A thread that has panicked must not keep the others from ending the server in good order.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -14,14 +14,14 @@ use serde_json::{Value, json};
 use super::lock;
 use super::outbox::Outbox;
 use super::refusal::response_line;
-use super::session::Commands;
 use super::upstream::{Address, Arrival, StartError, Upstream};
-use super::wire::{Fault, Field, Frame, Id, Kind, Message, Reader, Salvage};
 use crate::approval::{Capture, Listing, ListingError, Tool};
+use crate::commands::Commands;
 use crate::host::Host;
+use crate::proxy_args::Launch;
 use crate::state::StateRoot;
 use crate::text::shortened;
-use crate::wrapper::Launch;
+use crate::wire::{Field, Frame, Id, Kind, Message, ParseError, PartialEnvelope, Reader};
 
 /// How long a server that has announced changes to its list must stay quiet to count as settled.
 const SETTLE: Duration = Duration::from_millis(250);
@@ -48,7 +48,7 @@ pub enum ProbeError {
     #[error("it answered with error {code}: {message}")]
     Refused { code: i64, message: String },
     #[error("its reply cannot be checked, because {0}")]
-    Unreadable(Fault),
+    Unreadable(ParseError),
     #[error("{0}")]
     Transport(String),
     #[error(transparent)]
@@ -271,7 +271,7 @@ impl Visit {
             };
             let message = match self.reader.read(line.into(), None) {
                 Ok(message) if !message.is_log_line() => message,
-                Err((fault, line)) if Salvage::of(&line).is_response() => {
+                Err((fault, line)) if PartialEnvelope::of(&line).is_response() => {
                     return Err(ProbeError::Unreadable(fault));
                 }
                 _ => continue,

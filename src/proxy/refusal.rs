@@ -3,9 +3,9 @@
 use serde::Serialize;
 
 use super::Side;
-use super::wire::{Era, Fault, Scan};
 use crate::approval::ListingError;
 use crate::text::visible;
+use crate::wire::{Era, ParseError, Scan};
 
 /// The most rule ids and findings that one refusal lists.
 pub const MAX_LISTED: usize = 32;
@@ -111,11 +111,11 @@ impl Reason {
         }
     }
 
-    pub fn of_fault(fault: Fault, from: Side) -> Reason {
+    pub fn of_fault(fault: ParseError, from: Side) -> Reason {
         match fault {
-            Fault::TooLarge(_) => Reason::OverBudget("frame"),
-            Fault::TooDeep => Reason::OverBudget("depth"),
-            Fault::BatchTooLarge => Reason::OverBudget("nodes"),
+            ParseError::TooLarge(_) => Reason::OverBudget("frame"),
+            ParseError::TooDeep => Reason::OverBudget("depth"),
+            ParseError::BatchTooLarge => Reason::OverBudget("nodes"),
             _ => Reason::malformed(from),
         }
     }

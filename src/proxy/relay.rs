@@ -6,9 +6,9 @@ use std::sync::Mutex;
 use super::ledger::Ledger;
 use super::outbox::Outbox;
 use super::session::{Output, Outputs, Session};
-use super::wire::Frame;
 use super::{Side, lock};
-use crate::wrapper::DEFAULT_MAX_MESSAGE_SIZE;
+use crate::proxy_args::DEFAULT_MAX_MESSAGE_SIZE;
+use crate::wire::Frame;
 
 /// How much may queue for a side that causes answers faster than it reads them. What waited for a
 /// tool list reaches the server through its queue, so that has room for all that can wait.

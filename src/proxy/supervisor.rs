@@ -10,15 +10,16 @@ use super::Side;
 use super::ledger::Ledger;
 use super::log::Log;
 use super::relay::Relay;
-use super::session::{Books, Commands, Session, Settings};
+use super::session::{Books, Session, Settings};
 use super::stdio::Stream;
 use super::upstream::{Address, Arrival, POLL, StartError, Upstream};
-use super::wire::Frames;
 use crate::approval::Server;
+use crate::commands::Commands;
 use crate::host::Host;
-use crate::policy::{Judge, Policy};
+use crate::policy::{Policy, PolicyEngine};
+use crate::proxy_args::ProxyArgs;
 use crate::state::StateRoot;
-use crate::wrapper::Wrapper;
+use crate::wire::Frames;
 
 /// How often an idle proxy looks for an approval, an edited policy or a server that has exited.
 const TICK: Duration = Duration::from_millis(200);
@@ -33,8 +34,8 @@ const LINGER: Duration = Duration::from_millis(150);
 const LAST_MOMENT: Duration = Duration::from_millis(900);
 
 /// What to run.
-pub struct Plan<'a> {
-    pub wrapper: &'a Wrapper,
+pub struct ProxyConfig<'a> {
+    pub wrapper: &'a ProxyArgs,
     pub policy: Option<Policy>,
     pub host: &'a Host,
     pub state: &'a StateRoot,
@@ -61,8 +62,8 @@ struct Supervisor<'a> {
 
 /// Guards a server over this process's stdin and stdout until either side ends. Returns the
 /// server's exit code.
-pub fn run(plan: Plan<'_>) -> Result<i32, StartError> {
-    let Plan {
+pub fn run(plan: ProxyConfig<'_>) -> Result<i32, StartError> {
+    let ProxyConfig {
         wrapper,
         policy,
         host,
@@ -111,7 +112,7 @@ pub fn run(plan: Plan<'_>) -> Result<i32, StartError> {
 }
 
 fn session(
-    wrapper: &Wrapper,
+    wrapper: &ProxyArgs,
     policy: Option<Policy>,
     host: &Host,
     state: &StateRoot,
@@ -135,7 +136,7 @@ fn session(
         is_remote: wrapper.url.is_some(),
         nonce: fastrand::u32(..),
     };
-    let judge = Judge::new(policy, state, &server.id, host);
+    let judge = PolicyEngine::new(policy, state, &server.id, host);
 
     let mut notes = Vec::new();
     if options.observe {

@@ -8,13 +8,13 @@ use std::time::{Duration, Instant};
 
 use super::outbox::Sink;
 use super::process::{self, Tree};
-use super::session::Commands;
-use super::wire::{Frame, Frames, content};
+use crate::commands::Commands;
 use crate::host::Host;
+use crate::proxy_args::ProxyArgs;
 use crate::remote::{self, Bridge, Incoming, RemoteError};
 use crate::scan::{RuleError, Scanner};
 use crate::state::StateRoot;
-use crate::wrapper::Wrapper;
+use crate::wire::{Frame, Frames, content};
 
 /// How long a server has after the end of its input, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
@@ -50,7 +50,7 @@ pub enum Arrival<'a> {
 /// Where to find a server.
 #[derive(Clone, Copy)]
 pub struct Address<'a> {
-    pub wrapper: &'a Wrapper,
+    pub wrapper: &'a ProxyArgs,
     pub host: &'a Host,
     pub state: &'a StateRoot,
     pub commands: &'a Commands,
@@ -88,7 +88,7 @@ impl Upstream {
                     .mask_words(std::slice::from_ref(url))
                     .concat()
             });
-            let login_command = commands.spell(&["login", &target]);
+            let login_command = commands.format(&["login", &target]);
             let settings = remote::Settings {
                 wrapper: wrapper.clone(),
                 env: host.env.clone(),

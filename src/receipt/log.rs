@@ -68,19 +68,26 @@ impl Log {
         }
     }
 
+    /// Whether a row with the time `now_ms` can be appended without waiting for a lock or a sync.
+    pub fn is_ready(&mut self, now_ms: u64) -> bool {
+        (self.writer.as_mut()).is_some_and(|writer| !writer.is_spent(self.caps, now_ms))
+    }
+
+    /// Opens a file that has room. This waits for other processes and for the disk.
+    pub fn prepare(&mut self, now_ms: u64) -> Result<(), ReceiptError> {
+        self.close(now_ms);
+        self.writer = Some(Writer::open(&self.state, self.caps, now_ms)?);
+        Ok(())
+    }
+
     /// Writes a row. It is with the kernel when this returns, so killing the process cannot lose it.
     pub fn append(&mut self, event: &Event<'_>) -> Result<(), ReceiptError> {
-        let now_ms = event.time_ms;
-        if self
-            .writer
-            .as_mut()
-            .is_some_and(|writer| writer.is_spent(self.caps, now_ms))
-        {
-            self.close(now_ms);
+        if !self.is_ready(event.time_ms) {
+            self.close(event.time_ms);
         }
         let writer = match &mut self.writer {
             Some(writer) => writer,
-            none => none.insert(Writer::open(&self.state, self.caps, now_ms)?),
+            none => none.insert(Writer::open(&self.state, self.caps, event.time_ms)?),
         };
         let appended = writer.append(event);
         if appended.is_err() && writer.drop_partial_row().is_err() {

@@ -15,7 +15,7 @@ use url::{Host, Url};
 use super::fault::Fault;
 use super::oauth::{Challenge, Keeper};
 use super::{RemoteError, Settings};
-use crate::wrapper::{HttpOptions, Wrapper};
+use crate::proxy_args::{HttpOptions, ProxyArgs};
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
 const MAX_REDIRECTS: usize = 5;
@@ -289,7 +289,7 @@ fn proxy(url: &Url, env: &Env) -> Result<Option<Proxy>, RemoteError> {
     Ok(Some(proxy.no_proxy(exceptions)))
 }
 
-fn user_headers(wrapper: &Wrapper, env: &Env) -> Result<HeaderMap, RemoteError> {
+fn user_headers(wrapper: &ProxyArgs, env: &Env) -> Result<HeaderMap, RemoteError> {
     let checked = |text: &str, variable: &str| {
         secret(text).ok_or_else(|| RemoteError::HeaderValue(variable.to_owned()))
     };

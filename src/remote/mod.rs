@@ -25,8 +25,8 @@ use bytes::Bytes;
 use tokio::runtime::{Builder, LocalOptions, LocalRuntime};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
+use crate::proxy_args::ProxyArgs;
 use crate::state::StateRoot;
-use crate::wrapper::Wrapper;
 
 pub(crate) use endpoint::parse_url;
 use link::{Link, Order};
@@ -34,7 +34,7 @@ pub(crate) use oauth::{Account, Choices, Forgotten, log_in, log_out};
 
 /// What the bridge needs to know.
 pub(crate) struct Settings {
-    pub wrapper: Wrapper,
+    pub wrapper: ProxyArgs,
     /// Where header values and the proxy variables are looked up.
     pub env: BTreeMap<String, String>,
     pub state: StateRoot,

@@ -10,10 +10,10 @@ use crate::cli::prompt::Terminal;
 use crate::cli::selection::Selection;
 use crate::cli::{Context, Failure};
 use crate::proxy::{Offer, ProbeError, probe};
+use crate::proxy_args::Launch;
 use crate::scan::Scanner;
 use crate::state::StateRoot;
 use crate::text::{count, shortened, visible};
-use crate::wrapper::Launch;
 
 /// How many servers start at once. Most are Node or Python, and slow each other down.
 const AT_ONCE: usize = 4;

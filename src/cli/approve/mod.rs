@@ -12,10 +12,10 @@ use super::prompt::Terminal;
 use super::selection::Selection;
 use super::{Context, Failure, Outcome};
 use crate::approval::{Review, Store, Tool, Verdict};
+use crate::proxy_args::Launch;
 use crate::receipt::Kind;
 use crate::scan::Scanner;
 use crate::text::{count, visible};
-use crate::wrapper::Launch;
 pub use gather::named;
 
 /// Review a server's tools, or those of every server that waits

@@ -6,7 +6,7 @@ mod run;
 use super::{Context, Failure, Outcome};
 use crate::install::{Job, Request, Unset};
 use crate::policy::Policy;
-use crate::wrapper::{HttpOptions, ProxyOptions};
+use crate::proxy_args::{HttpOptions, ProxyOptions};
 pub use report::Change;
 pub use run::Targets;
 

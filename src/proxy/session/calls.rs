@@ -6,9 +6,9 @@ use super::{Books, Decision, Outputs, Session, Stage, send};
 use crate::approval::canonical_json;
 use crate::digest::sha256_hex;
 use crate::policy::{Call, Verdict};
-use crate::proxy::Side;
 use crate::proxy::refusal::{Reason, Refusal, error_line};
-use crate::proxy::wire::{Era, Field, Message};
+use crate::wire::Side;
+use crate::wire::{Era, Field, Message};
 
 impl<B: Books> Session<B> {
     pub(super) fn refresh_policy(&mut self, out: &mut Outputs<'_>) {

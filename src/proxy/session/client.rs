@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::memory::Purpose;
 use super::walk::Walked;
 use super::{Books, Output, Outputs, Session, Stage};
-use crate::proxy::Side;
 use crate::proxy::refusal::{Reason, Refusal};
-use crate::proxy::wire::{Fault, Field, Id, Kind, Message};
+use crate::wire::Side;
+use crate::wire::{Field, Id, Kind, Message, ParseError};
 
 impl<B: Books> Session<B> {
     /// `walked` is the outcome of the look at the server's tools that this line has waited for.
@@ -90,7 +90,7 @@ impl<B: Books> Session<B> {
                 return Err(malformed("it has no id"));
             }
             "tools/call" if message.is_ambiguous_in(&[Field::Name, Field::Arguments]) => {
-                return Err(malformed(&Fault::LetterCase.to_string()));
+                return Err(malformed(&ParseError::LetterCase.to_string()));
             }
             "tools/call" => {
                 let tool = message

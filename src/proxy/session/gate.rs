@@ -7,9 +7,9 @@ use super::walk::{Failure, Walk, Walked};
 use super::{Books, Outputs, Session, Settings, Stage, send};
 use crate::approval::{Capture, Listing, Pins, Tool, canonical_json};
 use crate::digest::sha256_hex;
-use crate::proxy::Side;
 use crate::proxy::refusal::{Evidence, Reason, Refusal, response_line};
-use crate::proxy::wire::{Era, Fault, Field, Kind, Message};
+use crate::wire::Side;
+use crate::wire::{Era, Field, Kind, Message, ParseError};
 
 /// The lists whose changes a client can be told of.
 pub const LISTS: [&str; 3] = ["tools", "prompts", "resources"];
@@ -222,7 +222,7 @@ impl<B: Books> Session<B> {
             let command = self
                 .settings
                 .commands
-                .spell(&["approve", &self.settings.server_id]);
+                .format(&["approve", &self.settings.server_id]);
             self.books.note(&format!("the server's instructions have changed and are left out. To review them, run: {command}"));
         }
         Ok(Some(message.without(Field::Instructions)))
@@ -376,12 +376,12 @@ impl<B: Books> Session<B> {
             (None, Some(snapshot)) => {
                 format!(
                     "{what}. To review, run in a terminal: {}",
-                    commands.spell(&["proxy", "approve", server_id, "--snapshot", snapshot])
+                    commands.format(&["proxy", "approve", server_id, "--snapshot", snapshot])
                 )
             }
             (None, None) => format!(
                 "{what}. To review, run in a terminal: {}",
-                commands.spell(&["approve", server_id])
+                commands.format(&["approve", server_id])
             ),
         };
         Refusal {
@@ -409,7 +409,7 @@ fn unambiguous(reply: &Message<'_>, fields: &[Field]) -> Result<(), Refusal> {
             Reason::MalformedUpstream,
             format!(
                 "the server's reply was withheld because {}.",
-                Fault::LetterCase
+                ParseError::LetterCase
             ),
         )),
         false => Ok(()),

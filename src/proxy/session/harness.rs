@@ -6,7 +6,7 @@ use super::*;
 use crate::approval::{Capture, Pins};
 use crate::policy::{Call, Policy, Verdict};
 use crate::proxy::refusal::Finding;
-use crate::proxy::wire::content;
+use crate::wire::content;
 
 #[derive(Default)]
 pub struct MemoryBooks {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use crate::proxy::wire::{Era, Id};
+use crate::wire::{Era, Id};
 
 /// How many requests of one side can be open at once.
 pub const MAX_OPEN: usize = 16_384;

@@ -28,10 +28,10 @@ use memory::{MAX_OPEN, Open, OpenRequests, Purpose, Tokens};
 
 use super::Side;
 use super::refusal::{Reason, Refusal, error_line};
-use super::wire::{Era, Fault, Frame, Id, Kind, Message, Reader, split_batch};
+use crate::commands::Commands;
+use crate::proxy_args::ProxyOptions;
 use crate::scan::Scanner;
-use crate::text::command_line;
-use crate::wrapper::ProxyOptions;
+use crate::wire::{Era, Frame, Id, Kind, Message, ParseError, Reader, split_batch};
 
 /// What stays the same for a whole session.
 #[derive(Clone, Debug, Default)]
@@ -45,14 +45,6 @@ pub struct Settings {
     pub is_remote: bool,
     /// Keeps the ids of the proxy's own requests apart from any client's.
     pub nonce: u32,
-}
-
-/// Spells the commands that refusals ask a person to run.
-#[derive(Clone, Debug, Default)]
-pub struct Commands {
-    pub program: String,
-    /// The state root, if the command would not find it by itself.
-    pub state_root: Option<String>,
 }
 
 /// A line to send, with its line ending.
@@ -95,21 +87,6 @@ enum Stage {
     ServerEnded,
 }
 
-impl Commands {
-    pub fn spell(&self, words: &[&str]) -> String {
-        let state = self
-            .state_root
-            .as_deref()
-            .map(|root| ["--state-root", root]);
-        command_line(
-            [self.program.as_str()]
-                .iter()
-                .chain(words)
-                .chain(state.iter().flatten()),
-        )
-    }
-}
-
 impl<B: Books> Session<B> {
     pub fn new(settings: Settings, scanner: Arc<Scanner>, books: B) -> Session<B> {
         Session {
@@ -140,11 +117,11 @@ impl<B: Books> Session<B> {
         }
         let line = match frame {
             Frame::Line(line) => line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line),
-            Frame::TooLarge(salvage) => {
+            Frame::TooLarge(partial) => {
                 return self.refuse_unread(
                     from,
-                    Fault::TooLarge(self.settings.options.message_limit()),
-                    &salvage,
+                    ParseError::TooLarge(self.settings.options.message_limit()),
+                    &partial,
                     out,
                 );
             }

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::memory::{Open, Purpose};
 use super::walk::Failure;
 use super::{Books, Decision, Outputs, Session, send};
-use crate::proxy::Side;
 use crate::proxy::refusal::{Reason, Refusal};
-use crate::proxy::wire::{Fault, Field, Kind, Message, Salvage, content};
+use crate::wire::Side;
+use crate::wire::{Field, Kind, Message, ParseError, PartialEnvelope, content};
 
 impl<B: Books> Session<B> {
     /// Reads a line, or refuses it.
@@ -26,20 +26,20 @@ impl<B: Books> Session<B> {
     pub(super) fn refuse_line(
         &mut self,
         from: Side,
-        fault: Fault,
+        fault: ParseError,
         line: &[u8],
         out: &mut Outputs<'_>,
     ) {
-        let mut salvage = Salvage::of(line);
-        if from == Side::Server && salvage.method().is_none() {
+        let mut partial = PartialEnvelope::of(line);
+        if from == Side::Server && partial.method().is_none() {
             if self.settings.is_remote {
-                salvage.take_for_response();
+                partial.take_for_response();
             }
-            if !salvage.is_response() {
+            if !partial.is_response() {
                 return self.pass_to_stderr(line);
             }
         }
-        self.refuse_unread(from, fault, &salvage, out);
+        self.refuse_unread(from, fault, &partial, out);
     }
 
     /// Takes what a server prints that is no message. Each line is masked alone, and the lines of a
@@ -57,14 +57,14 @@ impl<B: Books> Session<B> {
     pub(super) fn refuse_unread(
         &mut self,
         from: Side,
-        fault: Fault,
-        salvage: &Salvage,
+        fault: ParseError,
+        partial: &PartialEnvelope,
         out: &mut Outputs<'_>,
     ) {
         let reason = Reason::of_fault(fault, from);
-        let answered = salvage
+        let answered = partial
             .id()
-            .filter(|_| salvage.is_response())
+            .filter(|_| partial.is_response())
             .and_then(|(_, id)| self.open[from.other() as usize].remove(&id));
         if let Some(open) = answered {
             let refusal = Refusal::new(
@@ -82,12 +82,12 @@ impl<B: Books> Session<B> {
         );
         self.log_refusal(
             &refusal,
-            salvage.method(),
+            partial.method(),
             None,
-            from == Side::Client && salvage.method() == Some("tools/call"),
+            from == Side::Client && partial.method() == Some("tools/call"),
         );
-        let id = match (salvage.id(), salvage.method()) {
-            (_, None) if salvage.is_response() => None,
+        let id = match (partial.id(), partial.method()) {
+            (_, None) if partial.is_response() => None,
             (Some((spelled, _)), _) => Some(spelled),
             // It may have been a notification, which is never answered.
             (None, Some(method)) if method.starts_with("notifications/") => None,

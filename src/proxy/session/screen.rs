@@ -7,9 +7,9 @@ use super::refuse::did_run;
 use super::{Books, Decision, Session};
 use crate::digest::sha256_hex;
 use crate::policy::Direction;
-use crate::proxy::Side;
 use crate::proxy::refusal::{Evidence, Finding, MAX_LISTED, Reason, Refusal};
-use crate::proxy::wire::{Field, Hit, Message, Scan};
+use crate::wire::Side;
+use crate::wire::{Field, Hit, Message, Scan};
 
 /// Fires beside every known format, so it says least about what was found.
 const UMBRELLA_RULE: &str = "GLS-SD-001";
@@ -206,7 +206,7 @@ impl<B: Books> Session<B> {
             "{what}, because {} holds a credential ({}){more}. If that is a false alarm, a person can run in a terminal: {}",
             first.path,
             first.rule_id,
-            self.settings.commands.spell(&words)
+            self.settings.commands.format(&words)
         )
     }
 }

@@ -7,9 +7,9 @@ use super::memory::Purpose;
 use super::refuse::did_run;
 use super::walk::{Failure, Walked};
 use super::{Books, Output, Outputs, Session, Stage, send};
-use crate::proxy::Side;
 use crate::proxy::refusal::{Reason, Refusal, response_line};
-use crate::proxy::wire::{Field, Id, Kind, Message};
+use crate::wire::Side;
+use crate::wire::{Field, Id, Kind, Message};
 
 /// How many subscriptions are told of an approval.
 const MAX_SUBSCRIPTIONS: usize = 64;

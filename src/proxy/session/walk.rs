@@ -4,9 +4,9 @@ use super::gate::parse_page;
 use super::memory::{Open, Purpose};
 use super::{Books, Outputs, Session, Stage};
 use crate::approval::Listing;
-use crate::proxy::Side;
 use crate::proxy::refusal::{Reason, Refusal};
-use crate::proxy::wire::{Field, Id, Kind, Message};
+use crate::wire::Side;
+use crate::wire::{Field, Id, Kind, Message};
 
 /// How long one page may take. Clients give up on a request after a minute, and should hear why first.
 const PAGE_PATIENCE_MS: u64 = 50_000;
@@ -61,7 +61,7 @@ impl<B: Books> Session<B> {
         let Some(walk) = &mut self.gate.walk else {
             return;
         };
-        if walk.parked_bytes > crate::wrapper::DEFAULT_MAX_MESSAGE_SIZE {
+        if walk.parked_bytes > crate::proxy_args::DEFAULT_MAX_MESSAGE_SIZE {
             let refusal = Refusal::new(
                 Reason::OverBudget("requests"),
                 "too much is waiting for the server to list its tools. Try again.",

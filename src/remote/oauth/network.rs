@@ -12,10 +12,10 @@ use rmcp::transport::auth::{
 use url::{Url, form_urlencoded};
 
 use super::Account;
+use crate::proxy_args::HttpOptions;
 use crate::remote::RemoteError;
 use crate::remote::endpoint::{Env, Request, client, is_loopback, origin, parse_url};
 use crate::remote::fault::Fault;
-use crate::wrapper::HttpOptions;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const SIZE_LIMIT: usize = 1 << 20;
@@ -130,12 +130,12 @@ impl OAuthHttpClient for Network {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::proxy_args::ProxyArgs;
     use crate::state::StateRoot;
-    use crate::wrapper::Wrapper;
 
     #[test]
     fn a_server_elsewhere_can_name_only_safe_addresses() {
-        let wrapper = Wrapper::parse(&["proxy", "--url", "https://mcp.invalid/mcp"]).unwrap();
+        let wrapper = ProxyArgs::parse(&["proxy", "--url", "https://mcp.invalid/mcp"]).unwrap();
         let account = Account::new(&StateRoot::new("unused"), &wrapper, &Env::new()).unwrap();
         let network = Network::new(&account, &Env::new(), None).unwrap();
         assert!(network.permitted("https://auth.invalid/token").is_ok());

@@ -10,11 +10,11 @@ use serde_json::json;
 use url::Url;
 
 use crate::digest::sha256_hex;
+use crate::proxy_args::{HttpOptions, ProxyArgs};
 use crate::remote::RemoteError;
 use crate::remote::endpoint::{Env, parse_url, required};
 use crate::scan::Scanner;
 use crate::state::{Lock, StateError, StateRoot, Stored};
-use crate::wrapper::{HttpOptions, Wrapper};
 
 const SERVER_SUFFIX: &str = ".server.json";
 
@@ -81,7 +81,7 @@ impl Stored for Grant {
 
 impl Account {
     /// The account of the server that `wrapper` guards.
-    pub fn new(state: &StateRoot, wrapper: &Wrapper, env: &Env) -> Result<Account, RemoteError> {
+    pub fn new(state: &StateRoot, wrapper: &ProxyArgs, env: &Env) -> Result<Account, RemoteError> {
         let written = wrapper.url.clone().unwrap_or_default();
         let url = parse_url(&written, &wrapper.http)?;
         let account = Account {

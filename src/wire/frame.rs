@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use super::Salvage;
+use super::PartialEnvelope;
 
 /// The most that one read asks for, and so the most memory that is touched ahead of need.
 const CHUNK: usize = 256 << 10;
@@ -15,7 +15,7 @@ pub enum Frame<'a> {
     /// A line as it arrived. It always ends in `\n`.
     Line(&'a [u8]),
     /// A line past the limit, which was read to its end and not kept.
-    TooLarge(Salvage),
+    TooLarge(PartialEnvelope),
 }
 
 /// Splits a stream into lines, holding no more of one than the limit.
@@ -44,7 +44,7 @@ impl<R: Read> Frames<R> {
 
     /// The next line, or `None` at the end of the stream. A stream that fails has ended.
     pub fn next_frame(&mut self) -> Option<Frame<'_>> {
-        let mut skipped: Option<Salvage> = None;
+        let mut skipped: Option<PartialEnvelope> = None;
         let mut searched = 0;
         loop {
             let unread = &self.buffer[self.start..self.end];
@@ -57,9 +57,9 @@ impl<R: Read> Frames<R> {
                 {
                     return Some(Frame::Line(line));
                 }
-                let mut salvage = skipped.unwrap_or_default();
-                salvage.feed(line);
-                return Some(Frame::TooLarge(salvage));
+                let mut partial = skipped.unwrap_or_default();
+                partial.feed(line);
+                return Some(Frame::TooLarge(partial));
             }
             searched = unread.len();
             if skipped.is_some() || searched > self.limit.saturating_add(1) {
@@ -127,7 +127,7 @@ impl Frames<&[u8]> {
             let expected = if fits {
                 Frame::Line(&line)
             } else {
-                Frame::TooLarge(Salvage::of(&line))
+                Frame::TooLarge(PartialEnvelope::of(&line))
             };
             assert_eq!(frames.next_frame(), Some(expected));
         }

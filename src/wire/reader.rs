@@ -39,7 +39,7 @@ const PROTOCOL_KEYS: [&str; 10] = [
 
 /// Why a line is not a message that can be checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Fault {
+pub enum ParseError {
     #[error("it is not valid JSON in UTF-8")]
     NotJson,
     #[error("it is not a JSON-RPC request, notification or response")]
@@ -113,11 +113,11 @@ impl Reader {
         &mut self,
         line: Cow<'a, [u8]>,
         scanner: Option<&Scanner>,
-    ) -> Result<Message<'a>, (Fault, Cow<'a, [u8]>)> {
+    ) -> Result<Message<'a>, (ParseError, Cow<'a, [u8]>)> {
         let started = (line.len() > TIMED_SIZE).then(Instant::now);
         let mut repaired = None;
         let mut walked = self.walk(&line, scanner);
-        if matches!(walked, Err(Fault::NotJson)) {
+        if matches!(walked, Err(ParseError::NotJson)) {
             repaired = surrogates::repair(&line);
             walked = repaired
                 .as_ref()
@@ -147,9 +147,13 @@ impl Reader {
         }
     }
 
-    fn walk(&mut self, line: &[u8], scanner: Option<&Scanner>) -> Result<(Outline, Scan), Fault> {
+    fn walk(
+        &mut self,
+        line: &[u8],
+        scanner: Option<&Scanner>,
+    ) -> Result<(Outline, Scan), ParseError> {
         if memchr::memchr(b'\r', content(line)).is_some() {
-            return Err(Fault::CarriageReturn);
+            return Err(ParseError::CarriageReturn);
         }
         let mut walk = Walk {
             jiter: Jiter::with_tape(line, std::mem::take(&mut self.tape)),
@@ -184,7 +188,7 @@ pub fn content(line: &[u8]) -> &[u8] {
 }
 
 /// The members of a batch, each as a line of its own.
-pub fn split_batch(line: &[u8]) -> Result<Vec<Vec<u8>>, Fault> {
+pub fn split_batch(line: &[u8]) -> Result<Vec<Vec<u8>>, ParseError> {
     let repaired = surrogates::repair(line);
     let mut jiter = Jiter::new(repaired.as_deref().unwrap_or(line));
     let mut members = Vec::new();
@@ -192,32 +196,32 @@ pub fn split_batch(line: &[u8]) -> Result<Vec<Vec<u8>>, Fault> {
     while let Some(peek) = next {
         let start = jiter.current_index();
         match peek {
-            _ if members.len() == MAX_BATCH => return Err(Fault::BatchTooLarge),
+            _ if members.len() == MAX_BATCH => return Err(ParseError::BatchTooLarge),
             Peek::Object => jiter.known_skip(peek)?,
-            _ => return Err(Fault::NotJsonRpc),
+            _ => return Err(ParseError::NotJsonRpc),
         }
         members.push([&line[start..jiter.current_index()], b"\n"].concat());
         next = jiter.array_step()?;
     }
     jiter.finish()?;
     if members.is_empty() {
-        Err(Fault::NotJsonRpc)
+        Err(ParseError::NotJsonRpc)
     } else {
         Ok(members)
     }
 }
 
-fn classify(line: &[u8], outline: &Outline) -> Result<(Kind, String), Fault> {
+fn classify(line: &[u8], outline: &Outline) -> Result<(Kind, String), ParseError> {
     if Field::Root
         .members()
         .iter()
         .any(|(_, field)| outline.lookalikes.contains(field))
     {
-        return Err(Fault::LetterCase);
+        return Err(ParseError::LetterCase);
     }
     let member = |field| outline.range(field).map(|range| &line[range]);
     let id = member(Field::Id)
-        .map(|id| Id::parse(id).ok_or(Fault::NotJsonRpc))
+        .map(|id| Id::parse(id).ok_or(ParseError::NotJsonRpc))
         .transpose()?;
     let has_outcome = member(Field::Result).or(member(Field::Error)).is_some();
     match (
@@ -227,16 +231,17 @@ fn classify(line: &[u8], outline: &Outline) -> Result<(Kind, String), Fault> {
     ) {
         (Some(id), None, true) => Ok((Kind::Response(id), String::new())),
         (id, Some(method), false) => {
-            let method: String = serde_json::from_slice(method).map_err(|_| Fault::NotJsonRpc)?;
+            let method: String =
+                serde_json::from_slice(method).map_err(|_| ParseError::NotJsonRpc)?;
             if ["tools/call", "tools/list", "initialize", "server/discover"]
                 .iter()
                 .any(|known| is_lookalike(&method, known))
             {
-                return Err(Fault::LetterCase);
+                return Err(ParseError::LetterCase);
             }
             Ok((id.map_or(Kind::Notification, Kind::Request), method))
         }
-        _ => Err(Fault::NotJsonRpc),
+        _ => Err(ParseError::NotJsonRpc),
     }
 }
 
@@ -250,7 +255,7 @@ fn is_lookalike(text: &str, name: &str) -> bool {
 }
 
 impl Walk<'_> {
-    fn document(&mut self) -> Result<(), Fault> {
+    fn document(&mut self) -> Result<(), ParseError> {
         let peek = self.jiter.peek()?;
         self.value(
             peek,
@@ -263,11 +268,11 @@ impl Walk<'_> {
         Ok(self.jiter.finish()?)
     }
 
-    fn value(&mut self, peek: Peek, place: Place) -> Result<(), Fault> {
+    fn value(&mut self, peek: Peek, place: Place) -> Result<(), ParseError> {
         match peek {
             Peek::String => self.inspector.string(self.jiter.known_str()?, place),
             Peek::Object | Peek::Array if self.inspector.stacks.path.len() == MAX_DEPTH => {
-                return Err(Fault::TooDeep);
+                return Err(ParseError::TooDeep);
             }
             Peek::Object => self.object(place)?,
             Peek::Array => self.array(Place {
@@ -279,7 +284,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn array(&mut self, place: Place) -> Result<(), Fault> {
+    fn array(&mut self, place: Place) -> Result<(), ParseError> {
         let mut next = self.jiter.known_array()?;
         for index in 0.. {
             let Some(peek) = next else { break };
@@ -291,7 +296,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn object(&mut self, place: Place) -> Result<(), Fault> {
+    fn object(&mut self, place: Place) -> Result<(), ParseError> {
         let known = if place.is_direct {
             place.field.members()
         } else {
@@ -353,7 +358,7 @@ impl Walk<'_> {
             .windows(2)
             .any(|pair| pair[0] == pair[1])
         {
-            return Err(Fault::DuplicateKey);
+            return Err(ParseError::DuplicateKey);
         }
         siblings.truncate(first_sibling);
         Ok(())
@@ -431,8 +436,8 @@ impl Stacks {
     }
 }
 
-impl From<JiterError> for Fault {
-    fn from(_: JiterError) -> Fault {
-        Fault::NotJson
+impl From<JiterError> for ParseError {
+    fn from(_: JiterError) -> ParseError {
+        ParseError::NotJson
     }
 }

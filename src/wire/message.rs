@@ -26,6 +26,8 @@ pub enum Field {
     Error,
     ErrorCode,
     Name,
+    Uri,
+    TaskId,
     Arguments,
     Cursor,
     EchoedState,
@@ -37,6 +39,7 @@ pub enum Field {
     ClientCapabilities,
     SubscriptionId,
     Capabilities,
+    ServerVersion,
     Tools,
     Instructions,
     NextCursor,
@@ -133,6 +136,8 @@ impl Field {
             Error => &[("code", ErrorCode)],
             Params => &[
                 ("name", Name),
+                ("uri", Uri),
+                ("taskId", TaskId),
                 ("arguments", Arguments),
                 ("cursor", Cursor),
                 ("requestState", EchoedState),
@@ -151,6 +156,7 @@ impl Field {
                 ("io.modelcontextprotocol/subscriptionId", SubscriptionId),
             ],
             Result => &[
+                ("protocolVersion", ServerVersion),
                 ("tools", Tools),
                 ("instructions", Instructions),
                 ("nextCursor", NextCursor),

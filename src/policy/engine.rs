@@ -10,7 +10,7 @@ use crate::host::Host;
 use crate::state::{StateError, StateRoot};
 
 /// A server's policy, kept up to date, with the calls counted against it.
-pub(crate) struct Judge {
+pub(crate) struct PolicyEngine {
     policy: Option<Policy>,
     watch: Option<Watch>,
     windows: Windows,
@@ -47,11 +47,16 @@ pub(crate) struct Denial {
     pub data: Option<Value>,
 }
 
-impl Judge {
-    pub fn new(policy: Option<Policy>, state: &StateRoot, server_id: &str, host: &Host) -> Judge {
+impl PolicyEngine {
+    pub fn new(
+        policy: Option<Policy>,
+        state: &StateRoot,
+        server_id: &str,
+        host: &Host,
+    ) -> PolicyEngine {
         let source = policy.as_ref().and_then(|policy| policy.source.as_ref());
         let beside = source.and_then(|source| source.path.parent());
-        Judge {
+        PolicyEngine {
             watch: source.and_then(Watch::new),
             windows: Windows::new(state, server_id),
             base: Base {

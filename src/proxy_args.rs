@@ -13,7 +13,7 @@ pub const DEFAULT_MAX_MESSAGE_SIZE: usize = 64 << 20;
 
 /// Everything that follows `sunglasses proxy`.
 #[derive(Args, Clone, Debug, Default, PartialEq, Eq)]
-pub struct Wrapper {
+pub struct ProxyArgs {
     /// What to call the server in refusals, reviews and receipts
     #[arg(long, value_name = "LABEL", allow_hyphen_values = true)]
     pub name: Option<String>,
@@ -124,7 +124,7 @@ pub struct Launch {
     pub from_project: bool,
     pub disabled: bool,
     /// The arguments, with the client's variables expanded wherever we can know their values.
-    pub wrapper: Wrapper,
+    pub wrapper: ProxyArgs,
     /// The entry's own variables, expanded likewise.
     pub env: Vec<(String, String)>,
     pub cwd: PathBuf,
@@ -132,7 +132,7 @@ pub struct Launch {
     pub unexpanded: Vec<String>,
 }
 
-impl Wrapper {
+impl ProxyArgs {
     /// The variables that hold credentials for the server, whatever they are called.
     pub fn credential_variables(&self) -> impl Iterator<Item = &String> {
         let headers = self
@@ -145,13 +145,13 @@ impl Wrapper {
     }
 
     /// Reads an entry's arguments, from `proxy` on. `None` means that they are not ours.
-    pub fn parse<S: AsRef<str>>(args: &[S]) -> Option<Wrapper> {
+    pub fn parse<S: AsRef<str>>(args: &[S]) -> Option<ProxyArgs> {
         #[derive(Parser)]
         struct Entry {
             #[arg(long)]
             state_root: Option<PathBuf>,
             #[command(flatten)]
-            wrapper: Wrapper,
+            wrapper: ProxyArgs,
         }
         if args.first()?.as_ref() != "proxy" {
             return None;
@@ -160,7 +160,7 @@ impl Wrapper {
             state_root,
             wrapper,
         } = Entry::try_parse_from(args.iter().map(AsRef::as_ref)).ok()?;
-        Some(Wrapper {
+        Some(ProxyArgs {
             state_root,
             ..wrapper
         })
@@ -168,8 +168,8 @@ impl Wrapper {
 
     /// The words that go in front of the original command, from `proxy` to `--`. For a remote
     /// server they are the whole list.
-    pub fn own_words(&self) -> Vec<String> {
-        let Wrapper { options, http, .. } = self;
+    pub fn to_args(&self) -> Vec<String> {
+        let ProxyArgs { options, http, .. } = self;
         let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
         let valued = [
             ("--name", self.name.clone()),
@@ -291,8 +291,8 @@ mod tests {
         let remote = "proxy --ca-file /c --client-id i --client-secret-env S --bearer-env B --header-env X-Key=K --observe --allow-http --url http://h/mcp";
         for line in [local, remote] {
             let args: Vec<&str> = line.split(' ').collect();
-            let wrapper = Wrapper::parse(&args).unwrap();
-            let mut words = wrapper.own_words();
+            let wrapper = ProxyArgs::parse(&args).unwrap();
+            let mut words = wrapper.to_args();
             words.extend(
                 wrapper
                     .command
@@ -311,7 +311,7 @@ mod tests {
             &["proxy", "--port", "1", "--", "x"],
             &[],
         ] {
-            assert_eq!(Wrapper::parse(args), None);
+            assert_eq!(ProxyArgs::parse(args), None);
         }
     }
 

@@ -8,7 +8,7 @@ use super::Id;
 
 /// Follows the members of the outermost object.
 #[derive(Debug, Default, PartialEq)]
-pub struct Salvage {
+pub struct PartialEnvelope {
     place: Place,
     depth: usize,
     in_string: bool,
@@ -30,11 +30,11 @@ enum Place {
     After,
 }
 
-impl Salvage {
-    pub fn of(line: &[u8]) -> Salvage {
-        let mut salvage = Salvage::default();
-        salvage.feed(line);
-        salvage
+impl PartialEnvelope {
+    pub fn of(line: &[u8]) -> PartialEnvelope {
+        let mut partial = PartialEnvelope::default();
+        partial.feed(line);
+        partial
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -116,7 +116,7 @@ mod tests {
     use super::*;
 
     fn id(line: &str) -> Option<String> {
-        Salvage::of(format!("{line}\n").as_bytes())
+        PartialEnvelope::of(format!("{line}\n").as_bytes())
             .id()
             .map(|(spelled, _)| String::from_utf8_lossy(spelled).into_owned())
     }
@@ -144,10 +144,10 @@ mod tests {
 
     #[test]
     fn requests_and_responses_are_told_apart() {
-        assert!(Salvage::of(b"{\"id\":1,\"error\":{\n").is_response());
-        assert!(!Salvage::of(br#"{"id":1,"level":"info"}"#).is_response());
+        assert!(PartialEnvelope::of(b"{\"id\":1,\"error\":{\n").is_response());
+        assert!(!PartialEnvelope::of(br#"{"id":1,"level":"info"}"#).is_response());
         assert_eq!(
-            Salvage::of(br#"{"method":"tools/call","params":NaN}"#).method(),
+            PartialEnvelope::of(br#"{"method":"tools/call","params":NaN}"#).method(),
             Some("tools/call")
         );
     }

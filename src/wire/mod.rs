@@ -2,11 +2,13 @@
 
 mod frame;
 mod message;
+mod partial;
 mod reader;
-mod salvage;
+mod side;
 mod surrogates;
 
 pub use frame::{Frame, Frames};
 pub use message::{Era, Field, Hit, Id, Kind, Message, Scan};
-pub use reader::{Fault, Reader, content, split_batch};
-pub use salvage::Salvage;
+pub use partial::PartialEnvelope;
+pub use reader::{ParseError, Reader, content, split_batch};
+pub use side::Side;

@@ -1,0 +1,1 @@
+//! Finds the servers to review.

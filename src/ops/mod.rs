@@ -1,0 +1,7 @@
+//! What each command does, as values. Nothing here prints or prompts.
+
+pub mod approve;
+pub mod doctor;
+pub mod scan_files;
+pub mod select;
+pub mod self_test;

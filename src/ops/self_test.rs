@@ -1,0 +1,1 @@
+//! Tests a runtime live.
