@@ -2,6 +2,8 @@
 
 pub mod approve;
 pub mod doctor;
+pub mod install;
+pub mod inventory;
 pub mod scan_files;
 pub mod select;
 pub mod self_test;

@@ -1,0 +1,1 @@
+//! The install command's work.
