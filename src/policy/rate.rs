@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::parse::choose;
+use super::hint::choose;
 
 const UNITS: [(&str, u32); 4] = [
     ("second", 1_000),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::json;
 
-use super::EVERY_TOOL;
+use super::rule::EVERY_TOOL;
 use crate::receipt::Row;
 use crate::text::{count, visible};
 

@@ -22,7 +22,7 @@ pub struct Head {
 }
 
 /// The end of a row, taken apart.
-pub struct Link<'a> {
+pub struct RowTrailer<'a> {
     /// The bytes that the hash covers.
     pub body: &'a [u8],
     pub head: Head,
@@ -62,12 +62,12 @@ impl Head {
     }
 }
 
-impl<'a> Link<'a> {
+impl<'a> RowTrailer<'a> {
     /// The end of a row is never longer than this.
     pub const MAX_SIZE: u64 = 256;
 
     /// Reads the end of a line, given without its line break.
-    pub fn read(line: &'a [u8]) -> Option<Link<'a>> {
+    pub fn read(line: &'a [u8]) -> Option<RowTrailer<'a>> {
         let rest = line.strip_suffix(b"}")?;
         let (rest, signature) = match pop_hex(rest, SIGNATURE_KEY) {
             Some((rest, signature)) => (rest, Some(Signature::from_bytes(&signature))),
@@ -76,7 +76,7 @@ impl<'a> Link<'a> {
         let (body, hash) = pop_hex(rest, HASH_KEY)?;
         let digits = body.rsplit(|byte| *byte == b':').next()?;
         let seq = str::from_utf8(digits).ok()?.parse::<u32>().ok()?.into();
-        Some(Link {
+        Some(RowTrailer {
             body,
             head: Head { seq, hash },
             signature,

@@ -7,10 +7,14 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::event::timestamp;
-use super::{FORMAT, index};
 use crate::state::{StateError, StateRoot, private_file};
 
 pub const FOLDER: &str = "receipts";
+pub const INDEX_NAME: &str = "index.json";
+/// The format of a log file, which each `start` row states.
+pub const FORMAT: u64 = 1;
+/// The name of the signing key among the state root's keys.
+pub const KEY_PURPOSE: &str = "receipts";
 
 /// No row of ours is this long. A longer line is read in pieces, each of them unreadable.
 const MAX_LINE_SIZE: u64 = 1 << 20;
@@ -45,7 +49,7 @@ impl Listing {
         let names = state
             .list(FOLDER)?
             .into_iter()
-            .filter(|name| name != index::NAME);
+            .filter(|name| name != INDEX_NAME);
         let (logs, foreign): (Vec<_>, _) = names.partition(|name| is_log_name(name));
         let logs = logs
             .into_iter()

@@ -7,10 +7,8 @@ use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 
 use super::chain::Hash;
-use super::files::FOLDER;
+use super::files::{FOLDER, INDEX_NAME};
 use crate::state::{StateError, StateRoot, Stored};
-
-pub const NAME: &str = "index.json";
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Index {
@@ -35,7 +33,7 @@ impl Stored for Index {
 impl Index {
     /// The index, if there is one and `key` signed it.
     pub fn read(state: &StateRoot, key: &VerifyingKey) -> Result<Option<Index>, StateError> {
-        let index: Option<Index> = state.read(&format!("{FOLDER}/{NAME}"))?;
+        let index: Option<Index> = state.read(&format!("{FOLDER}/{INDEX_NAME}"))?;
         Ok(index.filter(|index| {
             Signature::from_slice(&index.signature)
                 .is_ok_and(|signature| key.verify_strict(&index.message(), &signature).is_ok())
@@ -44,7 +42,7 @@ impl Index {
 
     pub fn write(&mut self, state: &StateRoot, key: &SigningKey) -> Result<(), StateError> {
         self.signature = key.sign(&self.message()).to_bytes().to_vec();
-        state.write(&format!("{FOLDER}/{NAME}"), self)
+        state.write(&format!("{FOLDER}/{INDEX_NAME}"), self)
     }
 
     fn message(&self) -> Vec<u8> {

@@ -5,11 +5,11 @@ use std::io::{self, Read, Seek, SeekFrom, Write};
 
 use ed25519_dalek::SigningKey;
 
-use super::chain::{Head, Link};
+use super::chain::{Head, RowTrailer};
+use super::error::ReceiptError;
 use super::event::{Event, Members};
-use super::files::{Claim, FOLDER, Listing, LogFile};
+use super::files::{Claim, FOLDER, FORMAT, KEY_PURPOSE, Listing, LogFile};
 use super::index::{Index, Seal};
-use super::{FORMAT, KEY_PURPOSE, ReceiptError};
 use crate::state::{StateError, StateRoot, private_file};
 
 const CHECKPOINT_ROWS: u64 = 1_000;
@@ -183,11 +183,11 @@ impl Writer {
 
     /// Reads the row that ends at `offset`, and leaves the file's position there.
     fn head_at(&mut self, offset: u64) -> Option<Head> {
-        let start = offset.saturating_sub(Link::MAX_SIZE);
+        let start = offset.saturating_sub(RowTrailer::MAX_SIZE);
         let mut tail = vec![0; (offset - start) as usize];
         self.file.seek(SeekFrom::Start(start)).ok()?;
         self.file.read_exact(&mut tail).ok()?;
-        Some(Link::read(tail.strip_suffix(b"\n")?)?.head)
+        Some(RowTrailer::read(tail.strip_suffix(b"\n")?)?.head)
     }
 
     /// Whether the file is full or, which is looked into once a millisecond, gone or replaced.

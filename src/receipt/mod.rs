@@ -5,6 +5,7 @@
 //! it was last closed, so that nothing can be cut from its end.
 
 mod chain;
+mod error;
 mod event;
 mod files;
 mod index;
@@ -15,21 +16,8 @@ mod summary;
 mod tests;
 mod verify;
 
-use crate::state::StateError;
-
 pub(crate) use event::{Event, Kind, new_request_id, write_decision_line};
 pub(crate) use log::Log;
 pub(crate) use read::{Filter, Reader, Row};
 pub(crate) use summary::{Counts, Summary};
 pub(crate) use verify::{PublicKey, Report, verify};
-
-/// Why receipts could not be written or read.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-pub(crate) struct ReceiptError(#[from] StateError);
-
-/// The format of a log file, which each `start` row states.
-const FORMAT: u64 = 1;
-
-/// The purpose of the signing key, among the state root's keys.
-const KEY_PURPOSE: &str = "receipts";

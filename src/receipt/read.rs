@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::ReceiptError;
+use super::error::ReceiptError;
 use super::event::Members;
 use super::files::{Lines, Listing};
 use crate::state::StateRoot;

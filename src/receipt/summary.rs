@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::Row;
+use super::read::Row;
 
 /// Further names are counted together, so that no log can make the totals grow without end.
 const MAX_NAMES: usize = 10_000;

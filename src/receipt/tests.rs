@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::chain::{Head, Link};
+use super::chain::{Head, RowTrailer};
 use super::files::Listing;
 use super::log::Caps;
 use super::*;
@@ -174,7 +174,9 @@ fn removed_reordered_and_added_rows_are_found() {
         scratch.assert_fault(Some(line), problem);
     }
 
-    let mut head = Link::read(lines[4].trim_end().as_bytes()).unwrap().head;
+    let mut head = RowTrailer::read(lines[4].trim_end().as_bytes())
+        .unwrap()
+        .head;
     let mut added = Vec::new();
     call(9).write_row(&mut added);
     head.link(&mut added, 0, None);
@@ -190,7 +192,7 @@ fn rows_that_were_chained_anew_fail_at_the_next_signature() {
     lines[2] = lines[2].replace("echo", "else");
     let mut head = Head::before(scratch.files()[0].file_name().unwrap().to_str().unwrap());
     for line in &mut lines {
-        let link = Link::read(line.trim_end().as_bytes()).unwrap();
+        let link = RowTrailer::read(line.trim_end().as_bytes()).unwrap();
         head.hash = head.hash_after(link.body);
         *line = line.replace(&hex::encode(link.head.hash), &hex::encode(head.hash));
     }

@@ -6,10 +6,11 @@ use std::str::FromStr;
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use serde::Serialize;
 
-use super::chain::{Head, Link};
-use super::files::{FOLDER, Lines, Listing, LogFile};
-use super::index::{self, Index, Seal};
-use super::{KEY_PURPOSE, ReceiptError, Row};
+use super::chain::{Head, RowTrailer};
+use super::error::ReceiptError;
+use super::files::{FOLDER, INDEX_NAME, KEY_PURPOSE, Lines, Listing, LogFile};
+use super::index::{Index, Seal};
+use super::read::Row;
 use crate::state::{StateError, StateRoot};
 
 /// After this many faults in one file, the rest of it says nothing new.
@@ -111,7 +112,7 @@ impl Report {
             other => other,
         };
         let index = read_index()?;
-        let is_there = state.path(FOLDER).join(index::NAME).exists();
+        let is_there = state.path(FOLDER).join(INDEX_NAME).exists();
         if index.is_none() && (is_there || logs.iter().any(|log| !log.is_newer())) {
             // The first writer may have made the index just now.
             if read_index()?.is_none() {
@@ -120,7 +121,7 @@ impl Report {
                 } else {
                     "it was removed"
                 };
-                self.fault(index::NAME, None, problem);
+                self.fault(INDEX_NAME, None, problem);
             }
         }
         let indexed = index.iter().flat_map(|index| index.files.keys());
@@ -138,7 +139,7 @@ impl Report {
                     self.fault(name, None, "the signed index does not list it");
                 }
                 self.files += 1;
-                Walk::new(self, &log, key).run(lines, entry.flatten())?;
+                ChainVerifier::new(self, &log, key).run(lines, entry.flatten())?;
             } else if entry.flatten().is_some() {
                 // Rotation, which may have run meanwhile, takes the seal away first.
                 if read_index()?
@@ -160,8 +161,8 @@ impl Report {
     }
 }
 
-/// A pass over one file.
-struct Walk<'a> {
+/// Checks the rows of one file, in order.
+struct ChainVerifier<'a> {
     report: &'a mut Report,
     log: &'a LogFile,
     key: &'a VerifyingKey,
@@ -174,10 +175,10 @@ struct Walk<'a> {
     faults: usize,
 }
 
-impl<'a> Walk<'a> {
-    fn new(report: &'a mut Report, log: &'a LogFile, key: &'a VerifyingKey) -> Walk<'a> {
+impl<'a> ChainVerifier<'a> {
+    fn new(report: &'a mut Report, log: &'a LogFile, key: &'a VerifyingKey) -> ChainVerifier<'a> {
         let head = Some(Head::before(&log.name));
-        Walk {
+        ChainVerifier {
             report,
             log,
             key,
@@ -224,7 +225,7 @@ impl<'a> Walk<'a> {
         let before = self.head.take();
         let row = str::from_utf8(line).ok().and_then(Row::parse);
         let (row, link) = row
-            .zip(Link::read(line))
+            .zip(RowTrailer::read(line))
             .ok_or("this line is not a row: it was edited or added")?;
         self.head = Some(link.head);
         let was_open = self.is_open;

@@ -6,7 +6,8 @@ use std::fmt::Display;
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 
-use crate::policy::{PolicyError, likely_meant};
+use crate::policy::error::PolicyError;
+use crate::policy::hint::choose;
 
 /// Larger whole numbers cannot all be told apart, in a comparison or in the digest.
 const MAX_NUMBER: f64 = 9_007_199_254_740_991.0;
@@ -121,13 +122,5 @@ impl<'a> Field<'a> {
             Value::StringLit(string) => read(&string.value).map_err(|cause| self.error(cause)),
             _ => Err(self.expected(format!("a string, such as {example:?}"))),
         }
-    }
-}
-
-/// The likely fix for a `word` that is not among `known`.
-pub fn choose(word: &str, known: &[&str]) -> String {
-    match likely_meant(word, known.iter().copied()) {
-        Some(meant) => format!("did you mean {meant:?}?"),
-        None => format!("use one of: {}", known.join(", ")),
     }
 }

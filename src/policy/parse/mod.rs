@@ -2,45 +2,33 @@
 //! is silently skipped lets calls through.
 
 mod field;
+mod rule;
 #[cfg(test)]
 mod tests;
 
-use jsonc_parser::ast::Value;
+use std::collections::BTreeMap;
+
 use jsonc_parser::{CollectOptions, ParseOptions};
 
-use super::argument::{ArgumentRule, Check, Pattern, Presence, Scalar};
-use super::folder::Folder;
-use super::{Direction, EVERY_TOOL, Policy, PolicyError, Rule, digest, plain_rule_id};
+use super::digest;
+use super::error::PolicyError;
+use super::rule::Rule;
 use field::Field;
+use rule::{RULE_FIELDS, rule};
 
-pub use field::choose;
-
-const RULE_FIELDS: &[&str] = &[
-    "block",
-    "hide",
-    "rate_limit",
-    "require",
-    "arguments",
-    "exempt",
-];
-const ARGUMENT_FIELDS: &[&str] = &[
-    "under",
-    "not_under",
-    "hosts",
-    "matches",
-    "not_matches",
-    "one_of",
-    "min",
-    "max",
-    "optional",
-    "absent",
-];
-const REQUIREMENTS: &[&str] = &["gateway", "any", "none"];
 /// Top-level keys that are plainly notes, and so earn no warning.
 const NOTES: &[&str] = &["$schema", "version", "name", "description", "comment"];
 const EXAMPLE: &str = r#"{"tools": {"delete_repo": {"block": true}}}"#;
 
-pub fn policy(text: &str) -> Result<Policy, PolicyError> {
+/// What the text of a valid policy says.
+pub struct Parsed {
+    pub rules: BTreeMap<String, Rule>,
+    pub digest: String,
+    /// Top-level keys that have no effect.
+    pub ignored: Vec<String>,
+}
+
+pub fn policy(text: &str) -> Result<Parsed, PolicyError> {
     // With JSON5's escapes, the `\d` of a pattern would quietly become `d`.
     let options = ParseOptions {
         allow_missing_commas: false,
@@ -88,11 +76,10 @@ pub fn policy(text: &str) -> Result<Policy, PolicyError> {
     let rules = rules
         .iter()
         .map(|tool| Ok((tool.name().to_owned(), rule(tool)?)));
-    Ok(Policy {
+    Ok(Parsed {
         rules: rules.collect::<Result<_, PolicyError>>()?,
         digest: digest::of(tools.value),
         ignored,
-        source: None,
     })
 }
 
@@ -112,107 +99,5 @@ fn refuse_if_misplaced(member: &Field<'_>) -> Result<(), PolicyError> {
         Err(member.error(r#"it has no effect here; move it into "tools""#))
     } else {
         Ok(())
-    }
-}
-
-fn rule(tool: &Field<'_>) -> Result<Rule, PolicyError> {
-    let mut rule = Rule::default();
-    for field in tool.members(r#"{"block": true}"#)? {
-        match field.name() {
-            "block" => rule.block = field.boolean()?,
-            "hide" => rule.hide = field.boolean()?,
-            "rate_limit" => rule.rate_limit = Some(field.string("5/hour", str::parse)?),
-            "require" => rule.require = Some(field.string("gateway", requirement)?),
-            "arguments" => {
-                let arguments = field.members(r#"{"path": {"under": ["/data"]}}"#)?;
-                rule.arguments = arguments.iter().map(argument).collect::<Result<_, _>>()?;
-            }
-            "exempt" if tool.name() == EVERY_TOOL => {
-                return Err(
-                    field.error("an exemption is for one tool; move it to that tool's own rule")
-                );
-            }
-            "exempt" => rule.exemptions = exemptions(&field)?,
-            _ => return Err(field.unknown(RULE_FIELDS)),
-        }
-    }
-    Ok(rule)
-}
-
-fn requirement(word: &str) -> Result<&'static str, String> {
-    let known = REQUIREMENTS.iter().copied().find(|known| *known == word);
-    known.ok_or_else(|| format!("unknown value {word:?}; {}", choose(word, REQUIREMENTS)))
-}
-
-fn exemptions(exempt: &Field<'_>) -> Result<Vec<(Direction, String)>, PolicyError> {
-    let rule_id = |id: &str| match id.is_empty() || id.contains('*') {
-        true => Err(r#"name each rule by its id, such as "GLS-SD-003""#.to_owned()),
-        false => Ok(plain_rule_id(id).to_owned()),
-    };
-    let mut exemptions = Vec::new();
-    for field in exempt.members(r#"{"results": ["GLS-SD-003"]}"#)? {
-        let direction = match field.name() {
-            "arguments" => Direction::Arguments,
-            "results" => Direction::Results,
-            _ => return Err(field.unknown(&["arguments", "results"])),
-        };
-        exemptions.extend(field.each(|id| Ok((direction, id.string("GLS-SD-003", rule_id)?)))?);
-    }
-    Ok(exemptions)
-}
-
-fn argument(argument: &Field<'_>) -> Result<ArgumentRule, PolicyError> {
-    let folders = |field: &Field<'_>| field.each(|folder| folder.string("/data", str::parse));
-    let patterns = |field: &Field<'_>, compile: fn(&str) -> Result<Pattern, String>| {
-        field.each(|pattern| pattern.string("[a-z]+", compile))
-    };
-    let mut checks = Vec::new();
-    let (mut optional, mut absent) = (false, false);
-    let (mut under, mut not_under): (Vec<Folder>, Vec<Folder>) = Default::default();
-    for field in argument.members(r#"{"one_of": ["main"]}"#)? {
-        match field.name() {
-            "under" => under = folders(&field)?,
-            "not_under" => not_under = folders(&field)?,
-            "hosts" => checks.push(Check::Hosts(
-                field.each(|host| host.string("example.com", str::parse))?,
-            )),
-            "matches" => checks.push(Check::Matches(patterns(&field, Pattern::whole)?)),
-            "not_matches" => checks.push(Check::NotMatches(patterns(&field, Pattern::anywhere)?)),
-            "one_of" => checks.push(Check::OneOf(field.each(scalar)?)),
-            "min" => checks.push(Check::Min(field.number()?)),
-            "max" => checks.push(Check::Max(field.number()?)),
-            "optional" => optional = field.boolean()?,
-            "absent" => absent = field.boolean()?,
-            _ => return Err(field.unknown(ARGUMENT_FIELDS)),
-        }
-    }
-    if !under.is_empty() {
-        checks.push(Check::Under { under, not_under });
-    } else if !not_under.is_empty() {
-        return Err(argument
-            .error(r#""not_under" makes exceptions to "under"; add "under", such as ["~"]"#));
-    }
-    let presence = match (absent, checks.is_empty()) {
-        (true, true) => Presence::Absent,
-        (true, false) => {
-            return Err(
-                argument.error(r#""absent" leaves no value to check; remove one or the other"#)
-            );
-        }
-        (false, true) => {
-            return Err(argument.error(r#"it checks nothing; add a check, such as "one_of""#));
-        }
-        (false, false) if optional => Presence::Optional,
-        (false, false) => Presence::Required,
-    };
-    Ok(ArgumentRule::new(argument.name(), presence, checks))
-}
-
-fn scalar(field: &Field<'_>) -> Result<Scalar<'static>, PolicyError> {
-    match field.value {
-        Value::StringLit(string) => Ok(Scalar::Text(string.value.to_string().into())),
-        Value::NumberLit(_) => field.number().map(Scalar::Number),
-        Value::BooleanLit(boolean) => Ok(Scalar::Boolean(boolean.value)),
-        _ => Err(field.expected("a string, a number, true or false")),
     }
 }

@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use super::{ARGUMENT_FIELDS, RULE_FIELDS};
+use super::rule::{ARGUMENT_FIELDS, RULE_FIELDS};
 use crate::policy::{Direction, Policy};
 
 const SCHEMA: &str = include_str!("../../../docs/policy.schema.json");

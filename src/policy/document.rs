@@ -1,0 +1,141 @@
+//! A whole policy, and the rule that it gives a tool.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::str::FromStr;
+
+use super::error::PolicyError;
+use super::parse;
+use super::rule::{Direction, EVERY_TOOL, Rule, plain_rule_id};
+use super::source::{Source, read};
+use crate::digest::sha256_hex;
+
+/// Rules for a server's tools: which are blocked, how often each may be called, and with which
+/// arguments. `docs/policy.md` describes the file.
+///
+/// ```
+/// let policy: sunglasses::Policy = r#"{
+///     // Comments are allowed, and do not change the digest.
+///     "tools": {}
+/// }"#
+/// .parse()?;
+/// assert_eq!(policy.digest(), "ba8e230d1afc3aa1");
+/// # Ok::<(), sunglasses::PolicyError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Policy {
+    pub(super) rules: BTreeMap<String, Rule>,
+    digest: String,
+    /// Top-level keys that have no effect.
+    ignored: Vec<String>,
+    pub(crate) source: Option<Source>,
+}
+
+impl Policy {
+    /// Reads a policy file. A gateway that is given the result follows later edits of the file.
+    ///
+    /// ```
+    /// let policy = sunglasses::Policy::load("examples/policies/git-without-push.json")?;
+    /// assert_eq!(policy.digest().len(), 16);
+    /// # Ok::<(), sunglasses::PolicyError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the file cannot be read, or is not a valid policy.
+    pub fn load(path: impl AsRef<Path>) -> Result<Policy, PolicyError> {
+        let path = path.as_ref();
+        let path = std::path::absolute(path).map_err(|error| PolicyError::read(path, error))?;
+        Policy::from_file(&path, &read(&path)?)
+    }
+
+    /// The 16 hex digits that name these rules in logs and receipts. Layout, comments and the
+    /// order of keys play no part. It is the same as protect-mcp's `policy_digest`.
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+
+    /// Whether `tool` is to be left out of lists.
+    pub(crate) fn hides(&self, tool: &str) -> bool {
+        self.rule(tool).is_some_and(|(_, rule)| rule.hide)
+    }
+
+    /// Whether findings of the credential rule `rule_id` pass for `tool` in this direction.
+    pub(crate) fn exempts(&self, tool: &str, rule_id: &str, direction: Direction) -> bool {
+        let mut exemptions = self.rules.get(tool).into_iter().flat_map(|r| &r.exemptions);
+        exemptions.any(|(way, id)| *way == direction && id == plain_rule_id(rule_id))
+    }
+
+    /// The ids of the credential rules that some tool is exempt from.
+    pub(crate) fn exempted_rule_ids(&self) -> impl Iterator<Item = &str> {
+        let exemptions = self.rules.values().flat_map(|rule| &rule.exemptions);
+        exemptions.map(|(_, id)| id.as_str())
+    }
+
+    /// The tools that have a rule of their own.
+    pub(crate) fn tools(&self) -> impl Iterator<Item = &str> {
+        let names = self.rules.keys().map(String::as_str);
+        names.filter(|name| *name != EVERY_TOOL)
+    }
+
+    pub(crate) fn rule_count(&self) -> usize {
+        self.rules.len()
+    }
+
+    /// What is valid here, but may not do what its author expects.
+    pub(crate) fn warnings(&self) -> Vec<String> {
+        let ignored = self.ignored.iter();
+        let mut warnings: Vec<_> = ignored
+            .map(|key| format!("the top-level key {key:?} has no effect"))
+            .collect();
+        for (tool, rule) in &self.rules {
+            let mut warn = |text| warnings.push(format!("tool {tool:?}: {text}"));
+            if rule.hide && !rule.block {
+                warn(r#"it is hidden but can still be called; add "block": true"#);
+            }
+            if rule.block && (rule.rate_limit.is_some() || !rule.arguments.is_empty()) {
+                warn("it is blocked, so its limit and argument rules have no effect");
+            }
+            if rule.require == Some("gateway") {
+                warn(r#""require" is logged and not enforced, as stdio has no caller identity"#);
+            }
+            if tool != EVERY_TOOL && tool.contains('*') {
+                warn(r#"names are matched exactly; only "*" alone is a wildcard"#);
+            }
+        }
+        warnings
+    }
+
+    /// The one rule that applies to `tool`, with its name. Rules are never merged.
+    pub(crate) fn rule(&self, tool: &str) -> Option<(&String, &Rule)> {
+        let own = self.rules.get_key_value(tool);
+        own.or_else(|| self.rules.get_key_value(EVERY_TOOL))
+    }
+
+    /// Parses the `bytes` that were read from `path`.
+    pub(crate) fn from_file(path: &Path, bytes: &[u8]) -> Result<Policy, PolicyError> {
+        let policy = str::from_utf8(bytes)
+            .map_err(|_| PolicyError::invalid("it is not UTF-8 text; save it as UTF-8"))
+            .and_then(str::parse)
+            .map_err(|error| error.in_file(path))?;
+        let source = Some(Source {
+            path: path.to_owned(),
+            sha256: sha256_hex(bytes),
+        });
+        Ok(Policy { source, ..policy })
+    }
+}
+
+impl FromStr for Policy {
+    type Err = PolicyError;
+
+    fn from_str(text: &str) -> Result<Policy, PolicyError> {
+        let parsed = parse::policy(text.trim_start_matches('\u{feff}'))?;
+        Ok(Policy {
+            rules: parsed.rules,
+            digest: parsed.digest,
+            ignored: parsed.ignored,
+            source: None,
+        })
+    }
+}
