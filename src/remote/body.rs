@@ -6,14 +6,15 @@ use futures_util::stream::LocalBoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use http::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::Response;
-use serde::de::IgnoredAny;
 use sse_stream::{Sse, SseByteStream};
+use tokio::time::sleep;
 
 use super::event_limit::{self, EventLimit};
 use super::fault::{Fault, root_cause};
-use super::message::Id;
+use super::message::{id_at_end, id_at_start, is_json};
+use crate::wire::Id;
 
-pub enum Piece {
+pub enum Item {
     /// What should be one message, or a batch.
     Json(Vec<u8>),
     /// The address for messages, which the HTTP+SSE transport announces first.
@@ -24,11 +25,23 @@ pub enum Piece {
     EndOfTooLarge(Option<Id>),
 }
 
-/// Where an event stream has got to, and so how to take it up again.
+/// How far an event stream has been read, and so how to resume it.
 #[derive(Clone, Default, PartialEq)]
 pub struct Position {
     pub last_event: Option<HeaderValue>,
     pub retry: Option<Duration>,
+}
+
+impl Position {
+    /// Waits as long as the server asked, or longer after each of several `failures`.
+    pub async fn pause(&self, failures: u32) {
+        let backoff = Duration::from_millis(250) * 2u32.pow(failures.min(10));
+        let wait = match self.retry {
+            Some(asked) if failures == 0 => asked,
+            asked => backoff.max(asked.unwrap_or_default()),
+        };
+        sleep(wait.clamp(Duration::from_millis(10), Duration::from_secs(300))).await;
+    }
 }
 
 pub struct Body {
@@ -77,7 +90,7 @@ impl Body {
         }
     }
 
-    pub async fn next(&mut self) -> Result<Option<Piece>, Fault> {
+    pub async fn next(&mut self) -> Result<Option<Item>, Fault> {
         let events = match &mut self.source {
             Source::Json(json) => return json.next(self.limit).await,
             Source::Events(events) => events,
@@ -92,17 +105,16 @@ impl Body {
             }
             let data = event.data.unwrap_or_default();
             return Ok(Some(match event.event.as_deref().unwrap_or_default() {
-                "endpoint" => Piece::Endpoint(data),
-                event_limit::CUT => Piece::TooLarge(event_limit::id_at_start(data.as_bytes())),
+                "endpoint" => Item::Endpoint(data),
+                event_limit::CUT => Item::TooLarge(id_at_start(data.as_bytes())),
                 event_limit::TAIL => {
                     let tail = hex::decode(data).unwrap_or_default();
-                    Piece::EndOfTooLarge(event_limit::id_at_end(&tail))
+                    Item::EndOfTooLarge(id_at_end(&tail))
                 }
-                "" | "message" if data.len() > self.limit => Piece::TooLarge(
-                    event_limit::id_at_start(data.as_bytes())
-                        .or_else(|| event_limit::id_at_end(data.as_bytes())),
+                "" | "message" if data.len() > self.limit => Item::TooLarge(
+                    id_at_start(data.as_bytes()).or_else(|| id_at_end(data.as_bytes())),
                 ),
-                "" | "message" if !data.trim().is_empty() => Piece::Json(data.into_bytes()),
+                "" | "message" if !data.trim().is_empty() => Item::Json(data.into_bytes()),
                 _ => continue,
             }));
         }
@@ -111,7 +123,7 @@ impl Body {
 }
 
 impl JsonBody {
-    async fn next(&mut self, limit: usize) -> Result<Option<Piece>, Fault> {
+    async fn next(&mut self, limit: usize) -> Result<Option<Item>, Fault> {
         loop {
             let mut found = self.next_line();
             if found.is_none() {
@@ -132,9 +144,9 @@ impl JsonBody {
             match found {
                 Some(json) if json.len() > limit => return Err(Fault::TooLarge(limit)),
                 Some(json) if json.starts_with(BOM) => {
-                    return Ok(Some(Piece::Json(without_bom(&json).to_vec())));
+                    return Ok(Some(Item::Json(without_bom(&json).to_vec())));
                 }
-                Some(json) if !json.is_empty() => return Ok(Some(Piece::Json(json))),
+                Some(json) if !json.is_empty() => return Ok(Some(Item::Json(json))),
                 _ => {}
             }
         }
@@ -147,7 +159,7 @@ impl JsonBody {
         }
         let end = self.searched + memchr::memchr(b'\n', &self.buffer[self.searched..])?;
         let line = self.buffer[self.taken..end].trim_ascii();
-        self.indented = !line.is_empty() && serde_json::from_slice::<IgnoredAny>(line).is_err();
+        self.indented = !line.is_empty() && !is_json(line);
         if self.indented {
             return None;
         }

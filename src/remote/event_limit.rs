@@ -4,17 +4,12 @@
 //! it really ends, an event named [`TAIL`] brings its last bytes. So a stream that many requests
 //! share goes on, and the id at either end of the lost message tells whose answer it was.
 
-use std::sync::LazyLock;
-
 use bytes::Bytes;
-use regex::bytes::Regex;
-
-use super::message::Id;
 
 pub const CUT: &str = "sunglasses-cut";
 pub const TAIL: &str = "sunglasses-tail";
 
-/// How much of each end of a lost message is searched for its id.
+/// How much of the end of a lost message is searched for its id.
 const END: usize = 512;
 
 /// What an event may take beyond its message, for its other fields.
@@ -95,32 +90,6 @@ impl EventLimit {
     }
 }
 
-/// The id of the response that begins with `head`, if it comes before the result.
-pub fn id_at_start(head: &[u8]) -> Option<Id> {
-    static START: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r#"^ \{ (?:VERSION , )?ID , (?:VERSION , )?"(?:result|error)""#));
-    found(&START, &head[..head.len().min(END)])
-}
-
-/// The id of the message that ends with `tail`, if it comes last.
-pub fn id_at_end(tail: &[u8]) -> Option<Id> {
-    static FINISH: LazyLock<Regex> = LazyLock::new(|| pattern(r", ID (?:, VERSION )?\} $"));
-    found(&FINISH, last(tail))
-}
-
-fn pattern(outline: &str) -> Regex {
-    let source = outline
-        .replace("VERSION", r#""jsonrpc" : "2\.0""#)
-        .replace("ID", r#""id" : (-?[0-9]+|"(?:[^"\\]|\\.)*")"#)
-        .replace(' ', r"\s*");
-    Regex::new(&source).expect("both outlines make valid patterns")
-}
-
-fn found(pattern: &Regex, text: &[u8]) -> Option<Id> {
-    let id = pattern.captures(text)?.get(1)?;
-    str::from_utf8(id.as_bytes()).ok().map(Id::new)
-}
-
 fn last(bytes: &[u8]) -> &[u8] {
     &bytes[bytes.len().saturating_sub(END)..]
 }
@@ -161,15 +130,5 @@ mod tests {
                 }
             }
         }
-    }
-
-    #[test]
-    fn an_id_is_read_from_either_end_but_not_from_inside() {
-        let seven = Some(Id::new("7"));
-        assert_eq!(id_at_start(br#"{"jsonrpc":"2.0","id":7,"result":{"#), seven);
-        assert_eq!(id_at_end(br#"xx"},"jsonrpc":"2.0","id":7}"#), seven);
-        assert_eq!(id_at_start(br#"{"result":{"id":7,"result":"#), None);
-        assert_eq!(id_at_start(br#"{"id":7,"method":"roots/list","#), None);
-        assert_eq!(id_at_end(br#"xx","id":7}}"#), None);
     }
 }

@@ -11,7 +11,7 @@ use http::header::RETRY_AFTER;
 use reqwest::Response;
 use serde_json::json;
 
-use super::message::error_response;
+use super::message::RequestId;
 use crate::text::visible;
 
 /// JSON-RPC's "internal error", which every revision of the protocol allows.
@@ -88,8 +88,8 @@ impl Fault {
         }
     }
 
-    /// The error response to the request whose id is spelled `id`.
-    pub fn response(&self, id: &str, server: &str) -> Vec<u8> {
+    /// The error response to request `id`.
+    pub fn response(&self, id: &RequestId, server: &str) -> Vec<u8> {
         let mut message = format!("SUNGLASSES_REMOTE: {server} {}", visible(&self.to_string()));
         match self {
             // A full stop would be copied with the command.
@@ -109,7 +109,7 @@ impl Fault {
             }
         }
         let error = json!({"code": CODE, "message": message, "data": data});
-        error_response(id, &error.to_string())
+        id.error_response(&error.to_string())
     }
 
     fn reason(&self) -> &'static str {

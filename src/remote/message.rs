@@ -1,93 +1,81 @@
-//! Looks into raw messages, as far as routing them needs and without changing them.
+//! What the bridge needs to know of a message in order to route it. `wire` does the reading.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use serde::Deserialize;
-use serde_json::Value;
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-/// The top level of a message, each member as it was written. A null counts as absent.
-#[derive(Default, Deserialize)]
-pub struct Envelope<'a> {
-    #[serde(borrow)]
-    pub id: Option<&'a RawValue>,
-    pub method: Option<String>,
-    #[serde(borrow)]
-    pub params: Option<&'a RawValue>,
-    #[serde(borrow)]
-    pub result: Option<&'a RawValue>,
-    #[serde(borrow)]
-    pub error: Option<&'a RawValue>,
-}
-
-/// A request's id, in one spelling, so that `"\u0061"` finds `"a"` and `8` finds `8.0`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Id(String);
+use crate::wire::{Field, Id, Kind, Message, PartialEnvelope, Reader};
 
 /// A message on its way to the server.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Outgoing {
     pub body: Bytes,
-    /// The id as it was spelled, unless this is a notification.
-    pub id: Option<String>,
+    /// Present in a request.
+    pub id: Option<RequestId>,
     /// Empty in a response.
     pub method: String,
-    /// The revision that the message names for itself, as requests do from 2026-07-28 on.
-    pub revision: Option<String>,
-    /// The name, address or id that the method is about.
+    /// The protocol version in its `_meta`, which every request has from 2026-07-28 on.
+    pub version: Option<String>,
+    /// The name, URI or task id that the method is about.
     pub subject: Option<String>,
-    params: Bytes,
 }
 
-impl<'a> Envelope<'a> {
-    pub fn parse(message: &'a [u8]) -> Option<Envelope<'a>> {
-        // Serde would also fill the fields from an array.
-        let is_object = message.trim_ascii_start().starts_with(b"{");
-        is_object.then(|| serde_json::from_slice(message).ok())?
-    }
-
-    /// The request that this message answers.
-    pub fn answers(&self) -> Option<Id> {
-        let id = self.id.filter(|_| self.method.is_none())?;
-        Some(Id::new(id.get()))
-    }
+#[derive(Clone)]
+pub struct RequestId {
+    pub value: Id,
+    /// The JSON text, which an error response repeats.
+    pub spelled: String,
 }
 
-impl Id {
-    pub fn new(spelled: &str) -> Id {
-        Id(match serde_json::from_str(spelled) {
-            Ok(Value::Number(number)) if number.is_f64() => {
-                number.as_f64().unwrap_or_default().to_string()
-            }
-            Ok(value) => value.to_string(),
-            Err(_) => spelled.to_owned(),
-        })
-    }
+/// Whom a message from the server is for.
+#[derive(Debug, PartialEq)]
+pub enum Recipient {
+    /// It is the response to this request.
+    Request(Id),
+    /// It is a request or a notification.
+    Client,
 }
 
 impl Outgoing {
     pub fn new(body: Bytes) -> Outgoing {
-        let envelope = Envelope::parse(&body).unwrap_or_default();
-        let method = envelope.method.unwrap_or_default();
-        let params = envelope.params.map(members).unwrap_or_default();
-        let subject = match method.as_str() {
-            "tools/call" | "prompts/get" => params.get("name"),
-            "resources/read" | "resources/subscribe" | "resources/unsubscribe" => params.get("uri"),
-            "tasks/get" | "tasks/update" | "tasks/cancel" => params.get("taskId"),
+        let fields = match read(&body) {
+            Some(message) => Outgoing::fields_of(&message),
+            // Under `--observe` the session passes on messages that it cannot read.
+            None => {
+                let partial = PartialEnvelope::of(&body);
+                let id = partial.id().filter(|_| !partial.is_response());
+                Outgoing {
+                    id: id.map(|(spelled, value)| RequestId::new(value, spelled)),
+                    method: partial.method().unwrap_or_default().to_owned(),
+                    ..Outgoing::default()
+                }
+            }
+        };
+        Outgoing { body, ..fields }
+    }
+
+    fn fields_of(message: &Message<'_>) -> Outgoing {
+        let method = message.method.as_str();
+        let subject = match method {
+            "tools/call" | "prompts/get" => Some(Field::Name),
+            "resources/read" | "resources/subscribe" | "resources/unsubscribe" => Some(Field::Uri),
+            "tasks/get" | "tasks/update" | "tasks/cancel" => Some(Field::TaskId),
             _ => None,
         };
-        let revision = params
-            .get("_meta")
-            .filter(|_| method != "initialize")
-            .and_then(|meta| member(meta, &["io.modelcontextprotocol/protocolVersion"]));
         Outgoing {
-            id: envelope.id.map(|id| id.get().to_owned()),
-            revision: revision.and_then(text),
-            subject: subject.copied().and_then(text),
-            params: body.slice_ref(envelope.params.map_or("", RawValue::get).as_bytes()),
-            method,
-            body,
+            body: Bytes::new(),
+            id: match &message.kind {
+                Kind::Request(id) => Some(RequestId::new(id.clone(), message.spelled_id())),
+                _ => None,
+            },
+            method: method.to_owned(),
+            version: message
+                .get(Field::Version)
+                .filter(|_| method != "initialize"),
+            subject: subject.and_then(|field| message.get(field)),
         }
     }
 
@@ -98,20 +86,9 @@ impl Outgoing {
         Outgoing::new(body.into())
     }
 
-    /// The member of `params` at `path`.
-    pub fn param(&self, path: &[impl AsRef<str>]) -> Option<&RawValue> {
-        member(serde_json::from_slice(&self.params).ok()?, path)
-    }
-
-    /// The whole of `params`, as it was written.
-    pub fn params(&self) -> &str {
-        let written = str::from_utf8(&self.params).ok();
-        written.filter(|text| !text.is_empty()).unwrap_or("{}")
-    }
-
-    /// The id under which the answer will come.
-    pub fn key(&self) -> Id {
-        Id::new(self.id.as_deref().unwrap_or_default())
+    /// The JSON text of `params`.
+    pub fn params(&self) -> String {
+        field(&self.body, Field::Params).unwrap_or_else(|| "{}".to_owned())
     }
 
     /// Whether sending it twice does no more than sending it once.
@@ -121,36 +98,96 @@ impl Outgoing {
     }
 }
 
-/// The members of an object. Anything else has none.
-pub fn members(object: &RawValue) -> BTreeMap<String, &RawValue> {
-    serde_json::from_str(object.get()).unwrap_or_default()
+impl RequestId {
+    fn new(value: Id, spelled: &[u8]) -> RequestId {
+        let spelled = String::from_utf8_lossy(spelled).into_owned();
+        RequestId { value, spelled }
+    }
+
+    /// The response to this request that carries `error`, which is JSON.
+    pub fn error_response(&self, error: &str) -> Vec<u8> {
+        let id = &self.spelled;
+        format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#).into_bytes()
+    }
 }
 
-/// The value at `path` in nested objects.
-pub fn member<'a>(object: &'a RawValue, path: &[impl AsRef<str>]) -> Option<&'a RawValue> {
-    path.iter()
-        .try_fold(object, |object, key| members(object).remove(key.as_ref()))
+impl Recipient {
+    /// The recipient of `json`, which is valid JSON on one line. A message that the session will
+    /// refuse has one too, because the refusal is its request's answer.
+    pub fn of(json: &[u8]) -> Option<Recipient> {
+        // The session reads all of a large message, so here its two ends are enough.
+        let ends = (head(json).zip(tail(json)))
+            .filter(|(head, tail)| head.len() + tail.len() + Id::MAX_LENGTH < json.len())
+            .map(|(head, tail)| [head, tail].concat());
+        match read(ends.as_deref().unwrap_or(json)).map(|message| message.kind) {
+            Some(Kind::Response(id)) => Some(Recipient::Request(id)),
+            Some(_) => Some(Recipient::Client),
+            None if json.trim_ascii_start().starts_with(b"{") => {
+                let partial = PartialEnvelope::of(json);
+                match partial.method() {
+                    None | Some("") => partial.id().map(|(_, id)| Recipient::Request(id)),
+                    Some(_) => Some(Recipient::Client),
+                }
+            }
+            None => None,
+        }
+    }
 }
 
-/// The value at `path` in the result of `answer`.
-pub fn result_member<'a>(answer: &'a [u8], path: &[&str]) -> Option<&'a RawValue> {
-    member(Envelope::parse(answer)?.result?, path)
+/// The id of the response that begins with `start`, if it comes before the result.
+pub fn id_at_start(start: &[u8]) -> Option<Id> {
+    response_id(&[head(start)?, b"}}"].concat())
 }
 
-pub fn text(value: &RawValue) -> Option<String> {
-    serde_json::from_str(value.get()).ok()
+/// The id of the response that ends with `end`, if it comes after the result.
+pub fn id_at_end(end: &[u8]) -> Option<Id> {
+    response_id(&[br#"{"result":{"#, tail(end)?].concat())
+}
+
+fn response_id(json: &[u8]) -> Option<Id> {
+    match read(json)?.kind {
+        Kind::Response(id) => Some(id),
+        _ => None,
+    }
+}
+
+/// A message up to the brace that opens its first inner object.
+fn head(json: &[u8]) -> Option<&[u8]> {
+    Some(&json[..=memchr::memchr_iter(b'{', json).nth(1)?])
+}
+
+/// A message from the brace that closes its last inner object.
+fn tail(json: &[u8]) -> Option<&[u8]> {
+    Some(&json[memchr::memrchr_iter(b'}', json).nth(1)?..])
+}
+
+pub fn read(json: &[u8]) -> Option<Message<'_>> {
+    Reader::default().read(Cow::Borrowed(json), None).ok()
+}
+
+/// The JSON text of a member of `message` that is there and is not `null`.
+pub fn field(message: &[u8], field: Field) -> Option<String> {
+    read(message)?.json(field).map(str::to_owned)
 }
 
 pub fn error_code(response: &[u8]) -> Option<i64> {
-    member(Envelope::parse(response)?.error?, &["code"])?
-        .get()
-        .parse()
-        .ok()
+    read(response)?.get(Field::ErrorCode)
 }
 
-/// A response made of an id and an error object, both already JSON.
-pub fn error_response(id: &str, error: &str) -> Vec<u8> {
-    format!(r#"{{"jsonrpc":"2.0","id":{id},"error":{error}}}"#).into_bytes()
+/// The members of a JSON object, each as it was written. Any other value has none.
+pub fn members(json: &[u8]) -> BTreeMap<String, &RawValue> {
+    serde_json::from_slice(json).unwrap_or_default()
+}
+
+/// The JSON text at `path` in nested objects, for the places that [`Field`] does not name.
+pub fn member<'a>(json: &'a [u8], path: &[impl AsRef<str>]) -> Option<&'a [u8]> {
+    path.iter().try_fold(json, |json, key| {
+        Some(members(json).remove(key.as_ref())?.get().as_bytes())
+    })
+}
+
+pub fn is_json(text: &[u8]) -> bool {
+    serde_json::from_slice::<IgnoredAny>(text).is_ok()
 }
 
 /// Puts valid JSON on one line. It can hold a raw CR or LF only between tokens.
@@ -166,15 +203,40 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_id_is_found_under_any_spelling_but_not_under_another_type() {
-        assert_eq!(Id::new(r#""\u0061""#), Id::new(r#""a""#));
-        assert_eq!(Id::new("8.0"), Id::new("8"));
-        assert_ne!(Id::new(r#""8""#), Id::new("8"));
-        assert_ne!(Id::new("9007199254740993"), Id::new("9007199254740992"));
+    fn a_response_finds_its_request_whatever_its_size_and_the_order_of_its_members() {
+        for length in [1, 5000] {
+            let inner = format!(r#"{{"id":1,"text":"{}{{}}"}}"#, "x".repeat(length));
+            let recipient = |json: &str| Recipient::of(json.replace("INNER", &inner).as_bytes());
+            for json in [
+                r#"{"jsonrpc":"2.0","id":7,"result":INNER}"#,
+                r#"{"result":INNER,"jsonrpc":"2.0","id":7.0}"#,
+                r#"{"result":INNER,"id":7,"extra":{}}"#,
+                r#"{"id":7,"method":null,"error":[INNER]}"#,
+                r#"{"id":7,"result":{"twice":1,"twice":INNER}}"#,
+            ] {
+                let seven = Recipient::Request(Id::Integer(7));
+                assert_eq!(recipient(json), Some(seven), "{json}");
+            }
+            let braces = Recipient::Request(Id::Text("{a}".into()));
+            assert_eq!(recipient(r#"{"id":"{a}","result":INNER}"#), Some(braces));
+            let request = r#"{"id":7,"params":INNER,"method":"roots/list"}"#;
+            assert_eq!(recipient(request), Some(Recipient::Client));
+            assert_eq!(recipient(r#"{"id":null,"error":INNER}"#), None);
+        }
     }
 
     #[test]
-    fn text_that_serde_cannot_decode_does_not_hide_the_route() {
+    fn an_id_is_read_from_either_end_but_not_from_inside() {
+        let seven = Some(Id::Integer(7));
+        assert_eq!(id_at_start(br#"{"jsonrpc":"2.0","id":7,"result":{"#), seven);
+        assert_eq!(id_at_end(br#"xx"},"jsonrpc":"2.0","id":7}"#), seven);
+        assert_eq!(id_at_start(br#"{"result":{"id":7,"result":"#), None);
+        assert_eq!(id_at_start(br#"{"id":7,"method":"x","params":{"#), None);
+        assert_eq!(id_at_end(br#"xx","id":7}}"#), None);
+    }
+
+    #[test]
+    fn half_a_surrogate_pair_does_not_hide_the_name_of_a_tool() {
         let call = r#"{"id":1,"method":"tools/call","params":{"name":"t","arguments":{"\ud83d":"\ud83d"}}}"#;
         assert_eq!(Outgoing::new(call.into()).subject.as_deref(), Some("t"));
     }

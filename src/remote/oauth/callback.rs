@@ -1,21 +1,23 @@
-//! The browser's way back: a listener on loopback, or an address that a person pastes.
+//! Receives the authorization server's redirect, from the browser on loopback or as an address that
+//! a person pastes.
 
 use std::io::BufRead;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::task::spawn_local;
 use url::{Host, Url};
 
-use super::LoginError;
-use crate::remote::endpoint::is_loopback;
+use super::error::LoginError;
+use crate::remote::address::is_loopback;
 
 /// A client that was registered by hand needs an address that is known beforehand.
 const FIXED: &str = "http://127.0.0.1:17811/callback";
 const ANY_PORT: &str = "http://127.0.0.1:0/callback";
 const MAX_REQUEST: u64 = 64 << 10;
+const MAX_HEADERS: usize = 128;
 
 pub struct Callback {
     listener: TcpListener,
@@ -24,7 +26,7 @@ pub struct Callback {
 }
 
 /// The authorization server's answer.
-pub struct Arrival {
+pub struct Redirect {
     pub url: Url,
     browser: Option<TcpStream>,
 }
@@ -56,15 +58,15 @@ impl Callback {
         Ok(Callback { listener, address })
     }
 
-    /// Waits for an address that carries `state`. Any other visitor is turned away.
-    pub async fn wait(&self, state: &str, pasted: Option<Box<dyn BufRead + Send>>) -> Arrival {
-        let (arrive, mut arrivals) = unbounded_channel();
+    /// Waits for an address that carries `state`. Any other request gets a 404.
+    pub async fn wait(&self, state: &str, pasted: Option<Box<dyn BufRead + Send>>) -> Redirect {
+        let (sender, mut redirects) = unbounded_channel();
         if let Some(pasted) = pasted {
-            let arrive = arrive.clone();
+            let sender = sender.clone();
             std::thread::spawn(move || {
                 let lines = pasted.lines().map_while(Result::ok);
                 for url in lines.filter_map(|line| Url::parse(&line).ok()) {
-                    let _ = arrive.send(Arrival { url, browser: None });
+                    let _ = sender.send(Redirect { url, browser: None });
                 }
             });
         }
@@ -72,22 +74,22 @@ impl Callback {
             tokio::select! {
                 // Browsers open connections that they never use, so each is read on its own.
                 Ok((visitor, _)) = self.listener.accept() => {
-                    spawn_local(read_request(visitor, arrive.clone()));
+                    spawn_local(read_request(visitor, sender.clone()));
                 }
-                Some(arrival) = arrivals.recv() => {
-                    if query(&arrival.url, "state").as_deref() == Some(state) {
-                        return arrival;
+                Some(redirect) = redirects.recv() => {
+                    if query(&redirect.url, "state").as_deref() == Some(state) {
+                        return redirect;
                     }
-                    arrival.show("404 Not Found", "This is not the sign-in that Sunglasses is waiting for.").await;
+                    redirect.show("404 Not Found", "This is not the sign-in that Sunglasses is waiting for.").await;
                 }
             }
         }
     }
 }
 
-impl Arrival {
+impl Redirect {
     /// Tells the person at the browser how it went.
-    pub async fn conclude(self, signed_in: bool) {
+    pub async fn report(self, signed_in: bool) {
         let text = match signed_in {
             true => "Sunglasses is signed in. You can close this tab.",
             false => "Sunglasses could not sign in. The terminal says why.",
@@ -112,13 +114,22 @@ pub fn query(url: &Url, name: &str) -> Option<String> {
     Some(value.into_owned())
 }
 
-async fn read_request(mut visitor: TcpStream, arrive: UnboundedSender<Arrival>) -> Option<()> {
-    let mut lines = BufReader::new((&mut visitor).take(MAX_REQUEST)).lines();
-    let first = lines.next_line().await.ok()??;
-    // Closing a connection with headers still unread would reset it.
-    while !lines.next_line().await.ok()??.is_empty() {}
-    let target = first.strip_prefix("GET ")?.split(' ').next()?;
-    let url = Url::parse(ANY_PORT).ok()?.join(target).ok()?;
+async fn read_request(mut visitor: TcpStream, sender: UnboundedSender<Redirect>) -> Option<()> {
+    let (mut received, mut limited) = (Vec::new(), (&mut visitor).take(MAX_REQUEST));
+    // Closing a connection with headers still unread would reset it, so all of them are read.
+    let url = loop {
+        limited
+            .read_buf(&mut received)
+            .await
+            .ok()
+            .filter(|count| *count > 0)?;
+        let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
+        let mut request = httparse::Request::new(&mut headers);
+        if request.parse(&received).ok()?.is_complete() {
+            let target = request.path.filter(|_| request.method == Some("GET"))?;
+            break Url::parse(ANY_PORT).ok()?.join(target).ok()?;
+        }
+    };
     let browser = Some(visitor);
-    arrive.send(Arrival { url, browser }).ok()
+    sender.send(Redirect { url, browser }).ok()
 }

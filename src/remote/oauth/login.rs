@@ -16,18 +16,21 @@ use rmcp::transport::auth::{
 use url::{Url, form_urlencoded};
 
 use super::callback::{Callback, query};
+use super::challenge::Challenge;
+use super::error::LoginError;
 use super::network::Network;
 use super::store::{Account, Asked, Grant, Tokens, issuer};
-use super::{Challenge, LoginError};
-use crate::remote::endpoint::{Env, origin};
-use crate::remote::{RemoteError, runtime};
+use crate::remote::address::origin;
+use crate::remote::client::runtime;
+use crate::remote::error::RemoteError;
+use crate::remote::settings::Env;
 use crate::scan::Scanner;
 
 const BROWSER_TIME: Duration = Duration::from_secs(600);
 const MAX_QUOTED: usize = 300;
 
 /// What a person may decide about one sign-in.
-pub struct Choices {
+pub struct LoginOptions {
     pub redirect_uri: Option<String>,
     /// The scopes to ask for, in place of those that the server names.
     pub scopes: Vec<String>,
@@ -35,9 +38,9 @@ pub struct Choices {
     pub pasted: Option<Box<dyn BufRead + Send>>,
 }
 
-/// What signing out came to.
+/// The result of signing out.
 #[derive(PartialEq)]
-pub enum Forgotten {
+pub enum LogoutOutcome {
     NotSignedIn,
     /// The tokens are gone from this machine, but the authorization server may still honour them.
     Removed,
@@ -48,37 +51,37 @@ pub enum Forgotten {
 pub fn log_in(
     account: &Account,
     env: &Env,
-    choices: Choices,
+    options: LoginOptions,
     visit: impl FnOnce(&Url),
 ) -> Result<Vec<String>, LoginError> {
     let mut account = account.with_record()?;
-    if choices.redirect_uri.is_some() {
+    if options.redirect_uri.is_some() {
         account
             .server
             .redirect_uri
-            .clone_from(&choices.redirect_uri);
+            .clone_from(&options.redirect_uri);
     }
     let login = Login {
         network: Network::new(&account, env, None)?,
         account,
     };
     let runtime = runtime().map_err(RemoteError::from)?;
-    runtime.block_on(login.run(choices, visit))
+    runtime.block_on(login.run(options, visit))
 }
 
 /// Forgets a sign-in, and asks its authorization server to revoke it.
-pub fn log_out(account: &Account, env: &Env) -> Result<Forgotten, LoginError> {
+pub fn log_out(account: &Account, env: &Env) -> Result<LogoutOutcome, LoginError> {
     let Some(grant) = account.forget()? else {
-        return Ok(Forgotten::NotSignedIn);
+        return Ok(LogoutOutcome::NotSignedIn);
     };
     let Some(request) = revocation(&grant) else {
-        return Ok(Forgotten::Removed);
+        return Ok(LogoutOutcome::Removed);
     };
     let network = Network::new(account, env, None)?;
     let runtime = runtime().map_err(RemoteError::from)?;
     Ok(match runtime.block_on(network.fetch(request)) {
-        Ok(response) if response.status().is_success() => Forgotten::Revoked,
-        _ => Forgotten::Removed,
+        Ok(response) if response.status().is_success() => LogoutOutcome::Revoked,
+        _ => LogoutOutcome::Removed,
     })
 }
 
@@ -90,7 +93,7 @@ struct Login {
 impl Login {
     async fn run(
         &self,
-        choices: Choices,
+        options: LoginOptions,
         visit: impl FnOnce(&Url),
     ) -> Result<Vec<String>, LoginError> {
         let explain = |error| self.explain(&error);
@@ -101,7 +104,7 @@ impl Login {
         let mut manager = self.network.manager().await.map_err(explain)?;
         let (server, asked) = self.discover(&mut manager).await?;
         let previous = self.previous_grant(&server)?;
-        let mut scopes = choices.scopes;
+        let mut scopes = options.scopes;
         if scopes.is_empty() {
             scopes = manager.select_initial_scopes(&[]).await;
             // A sign-in for more scope must not lose what the last one had.
@@ -121,10 +124,11 @@ impl Login {
         visit(&address);
 
         let state = query(&address, "state").unwrap_or_default();
-        let arrival = tokio::time::timeout(BROWSER_TIME, callback.wait(&state, choices.pasted));
-        let arrival = arrival.await.or(Err(LoginError::TimedOut))?;
+        let redirect = tokio::time::timeout(BROWSER_TIME, callback.wait(&state, options.pasted));
+        let redirect = redirect.await.or(Err(LoginError::TimedOut))?;
         let outcome = async {
-            self.redeem(&manager, &server, &arrival.url, &state).await?;
+            self.redeem(&manager, &server, &redirect.url, &state)
+                .await?;
             let tokens = received.load().await.map_err(explain)?.and_then(Tokens::of);
             let grant = Grant {
                 tokens: tokens.ok_or_else(|| explain(AuthError::AuthorizationRequired))?,
@@ -139,7 +143,7 @@ impl Login {
             Ok(grant.tokens.scopes)
         }
         .await;
-        arrival.conclude(outcome.is_ok()).await;
+        redirect.report(outcome.is_ok()).await;
         outcome
     }
 
@@ -150,7 +154,7 @@ impl Login {
     ) -> Result<(AuthorizationMetadata, Asked), LoginError> {
         let asked = match self.account.server.asked.clone() {
             Some(asked) => Some(asked),
-            None => self.knock().await?,
+            None => self.request_challenge().await?,
         };
         let challenge = asked.as_ref().and_then(|asked| asked.challenge.as_deref());
         let found = manager.resolve_metadata_from_challenge(challenge).await;
@@ -165,7 +169,7 @@ impl Login {
     }
 
     /// What the server asks of a request that has no token, if anything.
-    async fn knock(&self) -> Result<Option<Asked>, LoginError> {
+    async fn request_challenge(&self) -> Result<Option<Asked>, LoginError> {
         let request = http::Request::post(self.network.server.as_str())
             .header(ACCEPT, "application/json, text/event-stream")
             .header(CONTENT_TYPE, "application/json")

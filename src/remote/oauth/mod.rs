@@ -2,57 +2,19 @@
 //! OAuth client: `login` obtains the tokens, and every proxy of that server uses and renews them.
 //!
 //! Discovery, registration, PKCE and the checks of issuer and resource are `rmcp`'s. This module
-//! supplies what it leaves open: storage, the network's rules and the browser's way back.
+//! supplies what it leaves open: storage, the HTTP client and the listener for the browser's redirect.
 
 mod callback;
-mod keeper;
+mod challenge;
+mod error;
 mod login;
+mod lookup;
 mod network;
 mod store;
+mod token_manager;
 
-use std::io;
-use std::net::SocketAddr;
-
-pub(super) use keeper::{Challenge, Keeper};
-pub(crate) use login::{Choices, Forgotten, log_in, log_out};
+pub(super) use challenge::Challenge;
+pub(crate) use login::{LoginOptions, LogoutOutcome, log_in, log_out};
+pub(crate) use lookup::{Lookup, LookupError};
 pub(crate) use store::Account;
-
-use super::RemoteError;
-use crate::state::StateError;
-
-/// Why signing in or out failed.
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum LoginError {
-    #[error(transparent)]
-    Remote(#[from] RemoteError),
-    #[error(transparent)]
-    State(#[from] StateError),
-    #[error("{0}")]
-    Network(String),
-    #[error("{0} does not ask for a sign-in, and names no authorization server")]
-    NotOffered(String),
-    #[error(
-        "{0} does not let clients register themselves; register one there, and give its id with --client-id"
-    )]
-    NoRegistration(String),
-    #[error(
-        "the server now signs in through {now}, but this client id belongs to {before}; if you expect that, log out and then in"
-    )]
-    IssuerChanged { before: String, now: String },
-    #[error("--redirect-uri must be on this machine, like http://127.0.0.1:8123/callback")]
-    RedirectUri,
-    #[error(
-        "cannot listen on {address}: {}; free that port, or choose another with --redirect-uri",
-        crate::text::cause(source)
-    )]
-    Listen {
-        address: SocketAddr,
-        source: io::Error,
-    },
-    #[error("the authorization server declined: {0}")]
-    Declined(String),
-    #[error("the browser did not come back within ten minutes; run the command again")]
-    TimedOut,
-    #[error("{0}; check the server's address and its OAuth settings")]
-    Protocol(String),
-}
+pub(super) use token_manager::TokenManager;

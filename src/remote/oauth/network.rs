@@ -1,4 +1,4 @@
-//! Carries the library's requests, under the same rules as the bridge's own, but with none of the
+//! Sends `rmcp`'s OAuth requests, under the same rules as the bridge's own, but with none of the
 //! user's headers. The server chooses these addresses, so each is checked first.
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -11,11 +11,13 @@ use rmcp::transport::auth::{
 };
 use url::{Url, form_urlencoded};
 
-use super::Account;
+use super::store::Account;
 use crate::proxy_args::HttpOptions;
-use crate::remote::RemoteError;
-use crate::remote::endpoint::{Env, Request, client, is_loopback, origin, parse_url};
+use crate::remote::address::{is_loopback, origin, parse_url};
+use crate::remote::client::{Request, client};
+use crate::remote::error::RemoteError;
 use crate::remote::fault::Fault;
+use crate::remote::settings::Env;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const SIZE_LIMIT: usize = 1 << 20;
@@ -25,7 +27,7 @@ pub struct Network {
     options: HttpOptions,
     env: Env,
     /// The `resource` of a renewal. The library would add a slash to one that has no path.
-    renews: Option<String>,
+    renewal_resource: Option<String>,
     /// Why the latest request failed, which the library's errors do not always keep.
     failure: Mutex<Option<String>>,
 }
@@ -34,13 +36,13 @@ impl Network {
     pub fn new(
         account: &Account,
         env: &Env,
-        renews: Option<String>,
+        renewal_resource: Option<String>,
     ) -> Result<Arc<Network>, RemoteError> {
         Ok(Arc::new(Network {
             server: account.resource()?,
             options: account.http_options(),
             env: env.clone(),
-            renews,
+            renewal_resource,
             failure: Mutex::default(),
         }))
     }
@@ -99,7 +101,7 @@ impl Network {
     }
 
     fn with_resource(&self, form: Vec<u8>) -> Bytes {
-        let Some(resource) = &self.renews else {
+        let Some(resource) = &self.renewal_resource else {
             return form.into();
         };
         form_urlencoded::Serializer::new(String::new())

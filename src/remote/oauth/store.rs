@@ -11,8 +11,9 @@ use url::Url;
 
 use crate::digest::sha256_hex;
 use crate::proxy_args::{HttpOptions, ProxyArgs};
-use crate::remote::RemoteError;
-use crate::remote::endpoint::{Env, parse_url, required};
+use crate::remote::address::parse_url;
+use crate::remote::error::RemoteError;
+use crate::remote::settings::{Env, required};
 use crate::scan::Scanner;
 use crate::state::{Lock, StateError, StateRoot, Stored};
 
@@ -37,10 +38,11 @@ pub struct Server {
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
     pub redirect_uri: Option<String>,
-    /// Present from the time that a proxy is turned away until the next sign-in.
+    /// Present from the time that a proxy is refused for lack of a sign-in, until the next sign-in.
     pub asked: Option<Asked>,
 }
 
+/// What the server asked for when it refused a proxy.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Asked {
     /// The latest `WWW-Authenticate` header.
@@ -141,7 +143,7 @@ impl Account {
         Ok(self)
     }
 
-    /// Whether a proxy has been turned away since the last sign-in.
+    /// Whether a proxy has been refused since the last sign-in.
     pub fn is_waiting(&self) -> bool {
         self.server.asked.is_some()
     }

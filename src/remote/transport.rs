@@ -1,6 +1,8 @@
-//! One POST and what comes back for it, whatever the era: its answer, the messages that come before
-//! that, and the streams that carry them.
+//! One POST and what comes back for it, under any protocol version: its response, the messages that
+//! come before that, and the streams that carry them.
 
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -11,28 +13,54 @@ use reqwest::Response;
 use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 use tokio::task::spawn_local;
-use tokio::time::{sleep, timeout};
+use tokio::time::timeout;
 use url::Url;
 
-use super::body::{Body, Piece, Position, has_type, is_event_stream};
-use super::endpoint::Request;
+use super::body::{Body, Item, Position, has_type, is_event_stream};
+use super::client::Request;
+use super::endpoint::Endpoint;
+use super::error::RemoteError;
 use super::fault::Fault;
-use super::link::Link;
-use super::message::{Envelope, Id, Outgoing, error_code, error_response, one_line};
+use super::message::{Outgoing, Recipient, RequestId, error_code, is_json, member, one_line};
+use super::settings::Settings;
+use crate::wire::Id;
 
 pub const PROTOCOL_VERSION: HeaderName = HeaderName::from_static("mcp-protocol-version");
 const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 
-/// How long a body that has nothing more to give is read, so that its connection can be used again.
-const LINGER: Duration = Duration::from_secs(5);
+/// How long a body is still read after its response has come.
+const DRAIN_TIME: Duration = Duration::from_secs(5);
 
-/// How many times in a row taking up a broken stream may bring nothing before its request fails.
+/// How many times in a row resuming a broken stream may bring nothing before its request fails.
 const RESUMPTIONS: u32 = 3;
 
 const NOT_JSON_RPC: Fault = Fault::Unusable("answered with something that is not JSON-RPC");
 
 /// The server's response to a request, or why there is none.
 pub type Answer = Result<Vec<u8>, Fault>;
+
+/// What the bridge hands to the session.
+pub(crate) enum Incoming<'a> {
+    /// One message from the server, on one line and without a line ending.
+    Message(&'a [u8]),
+    /// An error response that the bridge made. It quotes nothing from the body of a reply.
+    Fault(&'a [u8]),
+}
+
+pub type Deliver = Box<dyn FnMut(Incoming<'_>)>;
+
+/// What the bridge's tasks share. They run on one thread, and hold no borrow across an `await`.
+pub struct HttpTransport {
+    pub endpoint: Endpoint,
+    /// The size limit of a message.
+    limit: usize,
+    /// Whether the proxy runs with `--observe`, under which nothing is withheld.
+    observe: bool,
+    /// Who waits for each response, on whichever stream it comes.
+    waiting: RefCell<HashMap<Id, oneshot::Sender<Answer>>>,
+    own_requests: Cell<u64>,
+    deliver: RefCell<Deliver>,
+}
 
 /// Where messages go, and with which of the protocol's headers.
 #[derive(Clone)]
@@ -48,12 +76,10 @@ pub enum Posted {
     Refused(Fault, Option<Vec<u8>>),
 }
 
-/// A place in the list of those who wait for an answer.
+/// A request's entry among those that wait for a response. Dropping it removes the entry.
 pub struct Waiter<'a> {
-    link: &'a Link,
-    /// The id as it was spelled.
-    id: String,
-    key: Id,
+    transport: &'a HttpTransport,
+    id: RequestId,
     answer: oneshot::Receiver<Answer>,
 }
 
@@ -67,9 +93,9 @@ impl Waiter<'_> {
 impl Drop for Waiter<'_> {
     fn drop(&mut self) {
         self.answer.close();
-        let mut waiting = self.link.waiting.borrow_mut();
-        if waiting.get(&self.key).is_some_and(|to| to.is_closed()) {
-            waiting.remove(&self.key);
+        let mut waiting = self.transport.waiting.borrow_mut();
+        if waiting.get(&self.id.value).is_some_and(|to| to.is_closed()) {
+            waiting.remove(&self.id.value);
         }
     }
 }
@@ -90,19 +116,45 @@ impl Route {
     }
 }
 
-impl Position {
-    /// Waits as long as the server asked, or longer after each of several `failures`.
-    pub async fn pause(&self, failures: u32) {
-        let backoff = Duration::from_millis(250) * 2u32.pow(failures.min(10));
-        let wait = match self.retry {
-            Some(asked) if failures == 0 => asked,
-            asked => backoff.max(asked.unwrap_or_default()),
-        };
-        sleep(wait.clamp(Duration::from_millis(10), Duration::from_secs(300))).await;
+impl HttpTransport {
+    pub fn new(settings: &Settings, deliver: Deliver) -> Result<HttpTransport, RemoteError> {
+        let options = &settings.wrapper.options;
+        Ok(HttpTransport {
+            endpoint: Endpoint::new(settings)?,
+            limit: options.message_limit(),
+            observe: options.observe,
+            waiting: RefCell::default(),
+            own_requests: Cell::default(),
+            deliver: RefCell::new(deliver),
+        })
     }
-}
 
-impl Link {
+    /// Passes on a message from the server, unless it would show the client our access token, which
+    /// the session cannot look for because it does not know it.
+    pub fn deliver(&self, message: &[u8]) -> Result<(), Fault> {
+        if !self.observe && self.endpoint.tokens.is_echoed_in(message) {
+            return Err(Fault::Echo);
+        }
+        self.deliver.borrow_mut()(Incoming::Message(message));
+        Ok(())
+    }
+
+    /// A request of the bridge's own, whose answer the client never sees.
+    pub fn own_request(&self, method: &str, params: &str) -> Outgoing {
+        let number = self.own_requests.replace(self.own_requests.get() + 1);
+        Outgoing::own(Some(&format!("sunglasses-http-{number}")), method, params)
+    }
+
+    /// Answers a request of the client's with the error for `fault`.
+    pub fn deliver_fault(&self, id: &RequestId, fault: &Fault) {
+        let response = fault.response(id, &self.endpoint.label);
+        self.deliver.borrow_mut()(Incoming::Fault(&response));
+    }
+
+    pub fn body(&self, response: Response) -> Body {
+        Body::new(response, self.limit, Position::default())
+    }
+
     /// The server's address, with no header of the protocol yet.
     pub fn plain_route(&self) -> Route {
         Route {
@@ -111,14 +163,14 @@ impl Link {
         }
     }
 
-    /// To be called before the request is sent, since its answer may come on another stream.
+    /// Call this before the request is sent, since its response may come on another stream.
     pub fn expect(&self, request: &Outgoing) -> Waiter<'_> {
+        let id = (request.id.clone()).expect("only requests, which have ids, wait for a response");
         let (to, answer) = oneshot::channel();
-        self.waiting.borrow_mut().insert(request.key(), to);
+        self.waiting.borrow_mut().insert(id.value.clone(), to);
         Waiter {
-            link: self,
-            id: request.id.clone().unwrap_or_default(),
-            key: request.key(),
+            transport: self,
+            id,
             answer,
         }
     }
@@ -137,40 +189,42 @@ impl Link {
             return Ok(Posted::Accepted(response));
         }
         let fault = Fault::of_status(&response);
-        let error = timeout(LINGER, self.error_in(response, message)).await;
+        let error = timeout(DRAIN_TIME, self.error_in(response, message)).await;
         Ok(Posted::Refused(fault, error.ok().flatten()))
     }
 
     /// The error response in the body of a refusal, under the id of `request`.
     async fn error_in(&self, response: Response, request: &Outgoing) -> Option<Vec<u8>> {
-        // For these statuses, a fault says more than an error that is about no request.
-        let passing = response.status().is_server_error()
+        // For these statuses, a fault says more than an error that names no request.
+        let is_temporary = response.status().is_server_error()
             || response.status() == StatusCode::TOO_MANY_REQUESTS;
-        let mut body = Body::new(response, self.limit, Position::default());
-        let Piece::Json(json) = body.next().await.ok()?? else {
+        let mut body = self.body(response);
+        let Item::Json(json) = body.next().await.ok()?? else {
             return None;
         };
-        error_code(&json)?;
-        match Envelope::parse(&json)?.answers() == Some(request.key()) {
-            true => Some(one_line(json)),
-            false if passing => None,
-            false => addressed(&json, request.id.as_ref()?),
-        }
+        let id = request.id.as_ref()?;
+        let json = Some(json).filter(|json| is_json(json)).map(one_line)?;
+        let error = match Recipient::of(&json) == Some(Recipient::Request(id.value.clone())) {
+            true => json,
+            false if is_temporary => return None,
+            false => error_for(id, &json)?,
+        };
+        error_code(&error).map(|_| error)
     }
 
-    /// Sends a message that gets no answer.
-    pub async fn tell(self: &Rc<Self>, route: &Route, notice: &Outgoing) -> Result<(), Fault> {
-        match self.post(route, notice).await? {
+    /// Sends a notification or a response, neither of which is answered.
+    pub async fn notify(self: &Rc<Self>, route: &Route, message: &Outgoing) -> Result<(), Fault> {
+        match self.post(route, message).await? {
             Posted::Accepted(response) => {
-                self.linger(Body::new(response, self.limit, Position::default()));
+                self.drain(self.body(response));
                 Ok(())
             }
             Posted::Refused(fault, _) => Err(fault),
         }
     }
 
-    /// Reads the reply to a request until its answer has come. A stream that breaks is taken up
-    /// again by way of `resume`, if that is given. The request is never sent again.
+    /// Reads the reply to a request until its answer has come. A stream that breaks is resumed
+    /// through `resume`, if that is given. The request is never sent again.
     pub async fn read_answer(
         self: &Rc<Self>,
         mut waiter: Waiter<'_>,
@@ -180,7 +234,7 @@ impl Link {
         if has_type(&response, "text/html") {
             return Err(Fault::Unusable("answered with a web page"));
         }
-        let mut body = Body::new(response, self.limit, Position::default());
+        let mut body = self.body(response);
         let id = waiter.id.clone();
         let answer = tokio::select! {
             biased;
@@ -190,13 +244,13 @@ impl Link {
             }
         };
         if answer.is_ok() {
-            self.linger(body);
+            self.drain(body);
         }
         answer
     }
 
     /// Routes what `body` and its continuations bring, and says why there is no more.
-    async fn follow(&self, body: &mut Body, id: &str, resume: Option<&Route>) -> Fault {
+    async fn follow(&self, body: &mut Body, id: &RequestId, resume: Option<&Route>) -> Fault {
         let mut failures = 0;
         loop {
             let before = body.position.clone();
@@ -225,25 +279,25 @@ impl Link {
         }
     }
 
-    async fn read_own_stream(&self, body: &mut Body, id: &str) -> Fault {
+    async fn read_own_stream(&self, body: &mut Body, id: &RequestId) -> Fault {
         let mut ending = Fault::ended_early();
         loop {
             match body.next().await {
-                Ok(Some(Piece::Json(json))) => {
+                Ok(Some(Item::Json(json))) => {
                     let Err(stray) = self.route(json).await else {
                         continue;
                     };
-                    if let Some(error) = addressed(&stray, id) {
-                        self.answer(&Id::new(id), Ok(error));
+                    if let Some(error) = error_for(id, &stray) {
+                        self.answer(&id.value, Ok(error));
                     }
-                    // Servers keep streams alive with odd words, but an object is a lost message.
+                    // Some servers send plain words as a keep-alive. An object was meant as a message.
                     if stray.trim_ascii_start().starts_with(b"{") {
                         return NOT_JSON_RPC;
                     }
                     ending = NOT_JSON_RPC;
                 }
                 // Some servers of the HTTP+SSE transport take a POST for a GET.
-                Ok(Some(Piece::Endpoint(_))) => return Fault::OldTransport,
+                Ok(Some(Item::Endpoint(_))) => return Fault::OldTransport,
                 Ok(Some(_)) => return Fault::TooLarge(self.limit),
                 Ok(None) => return ending,
                 Err(fault) => return fault,
@@ -257,20 +311,20 @@ impl Link {
         let mut owner_unknown = false;
         loop {
             let lost = match body.next().await {
-                Ok(Some(Piece::Json(json))) => {
+                Ok(Some(Item::Json(json))) => {
                     let _ = self.route(json).await;
                     continue;
                 }
-                Ok(Some(Piece::Endpoint(_))) => continue,
-                Ok(Some(Piece::TooLarge(id))) => {
+                Ok(Some(Item::Endpoint(_))) => continue,
+                Ok(Some(Item::TooLarge(id))) => {
                     owner_unknown = id.is_none();
                     id
                 }
-                Ok(Some(Piece::EndOfTooLarge(None))) if owner_unknown && carries_answers => {
+                Ok(Some(Item::EndOfTooLarge(None))) if owner_unknown && carries_answers => {
                     self.fail_waiting(&Fault::TooLarge(self.limit));
                     continue;
                 }
-                Ok(Some(Piece::EndOfTooLarge(id))) => id.filter(|_| owner_unknown),
+                Ok(Some(Item::EndOfTooLarge(id))) => id.filter(|_| owner_unknown),
                 Ok(None) => return Fault::ended_early(),
                 Err(fault) => return fault,
             };
@@ -300,11 +354,12 @@ impl Link {
         }
     }
 
-    pub fn linger(self: &Rc<Self>, mut body: Body) {
-        let link = self.clone();
-        spawn_local(
-            async move { timeout(LINGER, link.read_shared_stream(&mut body, false)).await },
-        );
+    /// Reads the rest of a body in the background, so that its connection can be used again.
+    pub fn drain(self: &Rc<Self>, mut body: Body) {
+        let transport = self.clone();
+        spawn_local(async move {
+            timeout(DRAIN_TIME, transport.read_shared_stream(&mut body, false)).await
+        });
     }
 
     /// Passes on a message or each one of a batch, and gives back what is neither.
@@ -321,10 +376,14 @@ impl Link {
     }
 
     fn route_one(&self, json: Vec<u8>) -> Result<(), Vec<u8>> {
-        match Envelope::parse(&json).map(|message| (message.answers(), message.method)) {
-            Some((Some(id), _)) => self.answer(&id, Ok(one_line(json))),
-            Some((_, Some(_))) => drop(self.deliver(&one_line(json))),
-            _ => return Err(json),
+        if !is_json(&json) {
+            return Err(json);
+        }
+        let json = one_line(json);
+        match Recipient::of(&json) {
+            Some(Recipient::Request(id)) => self.answer(&id, Ok(json)),
+            Some(Recipient::Client) => drop(self.deliver(&json)),
+            None => return Err(json),
         }
         Ok(())
     }
@@ -338,7 +397,7 @@ impl Link {
 }
 
 /// The error in `message` as the response to request `id`, for a server that did not say whose it is.
-fn addressed(message: &[u8], id: &str) -> Option<Vec<u8>> {
-    let error = Envelope::parse(message)?.error?;
-    Some(one_line(error_response(id, error.get())))
+fn error_for(id: &RequestId, message: &[u8]) -> Option<Vec<u8>> {
+    let error = member(message, &["error"]).filter(|error| *error != b"null")?;
+    Some(one_line(id.error_response(str::from_utf8(error).ok()?)))
 }

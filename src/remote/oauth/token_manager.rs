@@ -1,5 +1,5 @@
-//! A proxy's side of a sign-in: it supplies the access token, renews it, and leaves word for `login`
-//! when only a person can help.
+//! A proxy's side of a sign-in: it supplies the access token, renews it, and records what `login`
+//! will need when a person has to sign in.
 //!
 //! The grant is read for every request, so `login`, `logout` and another proxy's renewal all take
 //! effect at once.
@@ -8,27 +8,25 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use async_trait::async_trait;
-use http::header::{HeaderMap, WWW_AUTHENTICATE};
 use rmcp::transport::auth::{
     AuthError, CredentialRefreshGuard, CredentialStore, OAuthClientConfig, StoredCredentials,
-    WWWAuthenticateParams,
 };
 use tokio::sync::Mutex;
 use tokio::task::{spawn_blocking, spawn_local};
-use url::Url;
 
+use super::challenge::Challenge;
 use super::network::Network;
-use super::store::{Account, Asked, Grant, Tokens};
-use crate::remote::endpoint::Env;
+use super::store::{Account, Grant, Tokens};
+use crate::remote::error::RemoteError;
 use crate::remote::fault::Fault;
-use crate::remote::{RemoteError, Settings};
+use crate::remote::settings::{Env, Settings};
 use crate::scan::Scanner;
 use crate::state::StateError;
 
 /// A shorter token could stand in a message by chance.
 const DISTINCTIVE_LENGTH: usize = 16;
 
-pub struct Keeper {
+pub struct TokenManager {
     account: Account,
     env: Env,
     login_command: String,
@@ -37,49 +35,18 @@ pub struct Keeper {
     /// Looks for those tokens, once there is one.
     echoes: RefCell<Option<Scanner>>,
     /// Held while the grant is checked or renewed.
-    turn: Mutex<()>,
+    renewing: Mutex<()>,
 }
 
-/// What a server asks for when it turns a request away.
-pub struct Challenge {
-    /// Its `WWW-Authenticate` header for bearer tokens, if it has one.
-    pub header: Option<String>,
-    pub wants_more_scope: bool,
-    scopes: Vec<String>,
-}
-
-impl Challenge {
-    pub fn new(headers: &HeaderMap, server: &Url) -> Challenge {
-        let header = (headers.get_all(WWW_AUTHENTICATE).iter())
-            .map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned())
-            .find(|value| value.to_ascii_lowercase().contains("bearer"));
-        let params = WWWAuthenticateParams::parse(header.as_deref().unwrap_or_default(), server);
-        let scopes = params.scope.iter().flat_map(|all| all.split_whitespace());
-        Challenge {
-            wants_more_scope: params.is_insufficient_scope(),
-            scopes: scopes.map(str::to_owned).collect(),
-            header,
-        }
-    }
-
-    pub(super) fn asked(&self) -> Asked {
-        let masked = |header: &String| Scanner::new().mask(header).into_owned();
-        Asked {
-            challenge: self.header.as_ref().map(masked),
-            scopes: self.scopes.iter().cloned().collect(),
-        }
-    }
-}
-
-impl Keeper {
-    pub fn new(settings: &Settings) -> Result<Keeper, RemoteError> {
-        Ok(Keeper {
+impl TokenManager {
+    pub fn new(settings: &Settings) -> Result<TokenManager, RemoteError> {
+        Ok(TokenManager {
             account: Account::new(&settings.state, &settings.wrapper, &settings.env)?,
             env: settings.env.clone(),
             login_command: settings.login_command.clone(),
             recent: RefCell::default(),
             echoes: RefCell::default(),
-            turn: Mutex::default(),
+            renewing: Mutex::default(),
         })
     }
 
@@ -90,8 +57,8 @@ impl Keeper {
             return Ok(None);
         }
         // A renewal spends the refresh token, so it must be saved even if the request is cancelled.
-        let keeper = self.clone();
-        let checked = spawn_local(async move { keeper.check(rejected).await }).await;
+        let manager = self.clone();
+        let checked = spawn_local(async move { manager.renew_if_needed(rejected).await }).await;
         checked.unwrap_or(Ok(()))?;
         let token = self.account.grant()?.map(|grant| grant.tokens.access_token);
         let mut recent = self.recent.borrow_mut();
@@ -120,8 +87,8 @@ impl Keeper {
         Err(self.login_fault(challenge.wants_more_scope))
     }
 
-    /// Gives that fault again if any proxy of this server has been turned away since the last sign-in.
-    pub fn remind(&self) -> Result<(), Fault> {
+    /// Gives that fault again if any proxy of this server has been refused since the last sign-in.
+    pub fn check_login_pending(&self) -> Result<(), Fault> {
         match self.account.with_record()?.is_waiting() {
             true => Err(self.login_fault(false)),
             false => Ok(()),
@@ -134,8 +101,8 @@ impl Keeper {
     }
 
     /// Waits until no renewal is under way.
-    pub async fn settle(&self) {
-        drop(self.turn.lock().await);
+    pub async fn wait_for_renewal(&self) {
+        drop(self.renewing.lock().await);
     }
 
     fn login_fault(&self, more_scope: bool) -> Fault {
@@ -146,8 +113,8 @@ impl Keeper {
         }
     }
 
-    async fn check(&self, rejected: Option<String>) -> Result<(), Fault> {
-        let _turn = self.turn.lock().await;
+    async fn renew_if_needed(&self, rejected: Option<String>) -> Result<(), Fault> {
+        let _renewing = self.renewing.lock().await;
         let Some(grant) = self.account.grant()? else {
             return Ok(());
         };
@@ -189,7 +156,7 @@ struct Renewal {
 }
 
 impl Renewal {
-    fn keep(&self, tokens: Tokens) -> Result<(), AuthError> {
+    fn save_tokens(&self, tokens: Tokens) -> Result<(), AuthError> {
         let grant = Grant {
             tokens,
             ..self.grant.clone()
@@ -221,7 +188,7 @@ impl CredentialStore for Renewal {
     }
 
     async fn save(&self, credentials: StoredCredentials) -> Result<(), AuthError> {
-        self.keep(Tokens::of(credentials).ok_or(AuthError::AuthorizationRequired)?)
+        self.save_tokens(Tokens::of(credentials).ok_or(AuthError::AuthorizationRequired)?)
     }
 
     async fn on_refresh_token_rejected(&self, _: &StoredCredentials) -> Result<(), AuthError> {
@@ -232,7 +199,7 @@ impl CredentialStore for Renewal {
     async fn clear(&self) -> Result<(), AuthError> {
         let mut tokens = self.grant.tokens.clone();
         tokens.refresh_token = None;
-        self.keep(tokens)
+        self.save_tokens(tokens)
     }
 }
 

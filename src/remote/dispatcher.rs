@@ -1,0 +1,189 @@
+//! The bridge's main loop. It starts the client's messages in order, and makes sure that every
+//! request ends in one response, one fault or a cancellation.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::sync::RwLock;
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::task::{AbortHandle, JoinHandle, spawn_local};
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::error::RemoteError;
+use super::fault::Fault;
+use super::message::{Outgoing, RequestId, read};
+use super::modern::ModernClient;
+use super::session::SessionClient;
+use super::settings::Settings;
+use super::transport::{Answer, Deliver, HttpTransport};
+use crate::wire::Id;
+
+/// How long later messages wait for the response to `initialize`.
+const HANDSHAKE_WAIT: Duration = Duration::from_secs(60);
+/// How long later messages wait for the server to accept a notification.
+const NOTIFICATION_WAIT: Duration = Duration::from_secs(5);
+
+pub enum Command {
+    Send(Bytes),
+    Close(Duration),
+}
+
+pub struct Dispatcher {
+    transport: Rc<HttpTransport>,
+    session: SessionClient,
+    modern: ModernClient,
+    /// The client's requests that have not been answered or cancelled.
+    calls: RefCell<HashMap<Id, Call>>,
+    /// The protocol version that the latest request named. A notification names none.
+    version: RefCell<Option<String>>,
+    /// Held for reading by each task that closing should wait for.
+    busy: RwLock<()>,
+}
+
+struct Call {
+    id: RequestId,
+    task: AbortHandle,
+    has_session: bool,
+}
+
+impl Dispatcher {
+    pub fn new(settings: &Settings, deliver: Deliver) -> Result<Rc<Dispatcher>, RemoteError> {
+        let transport = Rc::new(HttpTransport::new(settings, deliver)?);
+        Ok(Rc::new(Dispatcher {
+            session: SessionClient::new(transport.clone()),
+            modern: ModernClient::new(transport.clone()),
+            transport,
+            calls: RefCell::default(),
+            version: RefCell::default(),
+            busy: RwLock::default(),
+        }))
+    }
+
+    pub async fn run(self: Rc<Self>, mut commands: UnboundedReceiver<Command>) {
+        let (queue, queued) = unbounded_channel();
+        let starter = spawn_local(self.clone().start_in_order(queued));
+        let within = loop {
+            match commands.recv().await {
+                Some(Command::Send(body)) => match Outgoing::new(body) {
+                    // A response skips the queue, because the server may be waiting for it before
+                    // it answers the request that holds the queue up.
+                    response if response.method.is_empty() => drop(self.start_one_way(response)),
+                    message => drop(queue.send(message)),
+                },
+                Some(Command::Close(within)) => break within,
+                None => break Duration::from_secs(1),
+            }
+        };
+        drop(queue);
+        self.close(starter, within).await;
+    }
+
+    /// Requests run side by side, but nothing overtakes `initialize` or a notification.
+    async fn start_in_order(self: Rc<Self>, mut queued: UnboundedReceiver<Outgoing>) {
+        while let Some(message) = queued.recv().await {
+            match (message.id.clone(), message.method.as_str()) {
+                (Some(id), "initialize") => {
+                    let _ = timeout(HANDSHAKE_WAIT, self.start_request(id, message)).await;
+                }
+                (Some(id), _) => drop(self.start_request(id, message)),
+                (None, "notifications/cancelled") => self.cancel(message),
+                (None, _) => drop(timeout(NOTIFICATION_WAIT, self.start_one_way(message)).await),
+            }
+        }
+    }
+
+    fn start_request(self: &Rc<Self>, id: RequestId, request: Outgoing) -> JoinHandle<()> {
+        self.version.replace(request.version.clone());
+        let key = id.value.clone();
+        let has_session = request.version.is_none();
+        let dispatcher = self.clone();
+        let task = spawn_local(async move {
+            // A subscription has no end to wait for.
+            let ends = request.method != "subscriptions/listen";
+            let _busy = dispatcher.busy.try_read().ok().filter(|_| ends);
+            let answer = match has_session {
+                true => dispatcher.session.request(&request).await,
+                false => dispatcher.modern.request(&request).await,
+            };
+            dispatcher.finish(&key, answer);
+        });
+        let call = Call {
+            id,
+            task: task.abort_handle(),
+            has_session,
+        };
+        self.calls.borrow_mut().insert(call.id.value.clone(), call);
+        task
+    }
+
+    fn finish(&self, key: &Id, answer: Answer) {
+        let mut calls = self.calls.borrow_mut();
+        // A cancelled request's id may already belong to a new one.
+        let is_ours = |call: &Call| call.task.id() == tokio::task::id();
+        if calls.get(key).is_some_and(is_ours)
+            && let Some(call) = calls.remove(key)
+        {
+            drop(calls);
+            if let Err(fault) = answer.and_then(|message| self.transport.deliver(&message)) {
+                self.transport.deliver_fault(&call.id, &fault);
+            }
+        }
+    }
+
+    /// Sends a notification or a response. If that fails, there is nobody to tell.
+    fn start_one_way(self: &Rc<Self>, mut message: Outgoing) -> JoinHandle<()> {
+        message.version = message.version.or(self.version.borrow().clone());
+        let dispatcher = self.clone();
+        spawn_local(async move {
+            let _busy = dispatcher.busy.try_read();
+            let _ = match message.version {
+                Some(_) => dispatcher.modern.notify(&message).await,
+                None => dispatcher.session.notify(&message).await,
+            };
+        })
+    }
+
+    /// In a session a cancellation is a message. Without one it is the closing of the stream.
+    fn cancel(self: &Rc<Self>, message: Outgoing) {
+        let key = read(&message.body).and_then(|message| message.cancelled_id());
+        match key.and_then(|key| self.calls.borrow_mut().remove(&key)) {
+            Some(call) if call.has_session => {
+                let sent = self.start_one_way(message);
+                // Servers do not answer a cancelled request, so its stream would stay open for good.
+                spawn_local(async move {
+                    let _ = timeout(NOTIFICATION_WAIT, sent).await;
+                    call.task.abort();
+                });
+            }
+            Some(call) => call.task.abort(),
+            None if self.version.borrow().is_none() => drop(self.start_one_way(message)),
+            None => {}
+        }
+    }
+
+    /// Half of the time goes to what is under way, and most of the rest to ending the session.
+    async fn close(&self, starter: JoinHandle<()>, within: Duration) {
+        let start = Instant::now();
+        let under_way = async {
+            let _ = starter.await;
+            // The tasks that were started last have yet to mark themselves busy.
+            tokio::task::yield_now().await;
+            drop(self.busy.write().await);
+        };
+        let _ = timeout_at(start + within / 2, under_way).await;
+        let unanswered = self.calls.take();
+        unanswered.values().for_each(|call| call.task.abort());
+        let ending = async {
+            self.session.end().await;
+            self.transport.endpoint.tokens.wait_for_renewal().await;
+        };
+        let _ = timeout_at(start + within * 9 / 10, ending).await;
+        let fault = Fault::Interrupted("the proxy is closing".to_owned());
+        unanswered
+            .values()
+            .for_each(|call| self.transport.deliver_fault(&call.id, &fault));
+    }
+}

@@ -1,0 +1,107 @@
+//! Finds the server that the argument of `login` or `logout` means.
+
+use super::store::Account;
+use crate::proxy_args::{HttpOptions, Launch, ProxyArgs};
+use crate::remote::error::RemoteError;
+use crate::remote::settings::Env;
+use crate::state::{StateError, StateRoot};
+
+pub struct Lookup<'a> {
+    /// A wrapped entry's name, a proxy's `--name`, or an address.
+    pub target: &'a str,
+    pub http: &'a HttpOptions,
+    /// Whether a proxy that waits for a sign-in comes before the configs. The command in a proxy's
+    /// error must work from any folder, whatever entries of the same name that folder has.
+    pub waiting_first: bool,
+    pub state: &'a StateRoot,
+    pub env: &'a Env,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LookupError {
+    #[error(transparent)]
+    State(#[from] StateError),
+    /// The address that was given as the argument cannot be used.
+    #[error(transparent)]
+    Address(RemoteError),
+    #[error(transparent)]
+    Entry(#[from] RemoteError),
+    #[error("no wrapped entry is called {0}")]
+    Unknown(String),
+    #[error("{0} is a local server")]
+    Local(String),
+    #[error("{name} is the name of several servers")]
+    Ambiguous { name: String, choices: Vec<String> },
+    #[error("only its client can fill in {reference} for {name}")]
+    Unexpanded { name: String, reference: String },
+}
+
+impl Lookup<'_> {
+    /// `launches` gives the wrapped entries, and is called only if they are needed.
+    pub fn account(&self, launches: impl FnOnce() -> Vec<Launch>) -> Result<Account, LookupError> {
+        let mut recorded = Account::recorded(self.state, self.target)?;
+        let is_url = self.target.contains("://");
+        if is_url && recorded.is_empty() {
+            let args = ProxyArgs {
+                url: Some(self.target.to_owned()),
+                http: self.http.clone(),
+                ..ProxyArgs::default()
+            };
+            return Account::new(self.state, &args, self.env).map_err(LookupError::Address);
+        }
+        if is_url || (self.waiting_first && recorded.first().is_some_and(Account::is_waiting)) {
+            return Ok(recorded.swap_remove(0));
+        }
+        match self.entry(launches()) {
+            Err(_) if !recorded.is_empty() => self.only(recorded),
+            found => found,
+        }
+    }
+
+    fn entry(&self, mut launches: Vec<Launch>) -> Result<Account, LookupError> {
+        launches.retain(|launch| launch.name == self.target);
+        if launches.is_empty() {
+            return Err(LookupError::Unknown(self.target.to_owned()));
+        }
+        launches.retain(|launch| launch.wrapper.url.is_some());
+        if launches.is_empty() {
+            return Err(LookupError::Local(self.target.to_owned()));
+        }
+        launches.sort_by(|a, b| a.wrapper.url.cmp(&b.wrapper.url));
+        launches.dedup_by(|a, b| a.wrapper.url == b.wrapper.url);
+        let accounts = launches.iter().map(|launch| self.account_of(launch));
+        self.only(accounts.collect::<Result<_, _>>()?)
+    }
+
+    fn only(&self, mut accounts: Vec<Account>) -> Result<Account, LookupError> {
+        match accounts.len() {
+            1 => Ok(accounts.swap_remove(0)),
+            _ => Err(LookupError::Ambiguous {
+                name: self.target.to_owned(),
+                choices: accounts.iter().map(|one| one.url().to_owned()).collect(),
+            }),
+        }
+    }
+
+    fn account_of(&self, launch: &Launch) -> Result<Account, LookupError> {
+        let mut args = launch.wrapper.clone();
+        let mut env = self.env.clone();
+        env.extend(launch.env.iter().cloned());
+        let secret = (args.http.client_secret_env.as_ref()).and_then(|name| env.get(name));
+        let needed = [args.url.as_ref(), args.http.client_id.as_ref(), secret];
+        let is_needed = |reference: &&String| {
+            needed
+                .iter()
+                .flatten()
+                .any(|text| text.contains(*reference))
+        };
+        if let Some(reference) = launch.unexpanded.iter().find(is_needed) {
+            return Err(LookupError::Unexpanded {
+                name: launch.name.clone(),
+                reference: reference.clone(),
+            });
+        }
+        args.http.ca_file = args.http.ca_file.map(|path| launch.cwd.join(path));
+        Ok(Account::new(self.state, &args, &env)?)
+    }
+}
