@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde_json::json;
 
-use super::rule::EVERY_TOOL;
-use crate::receipt::Row;
+use crate::receipt::{Outcome, Row};
 use crate::text::{count, visible};
 
 /// A limit is this many times the busiest hour, so that ordinary work does not meet it.
@@ -15,11 +14,11 @@ const LOWEST_LIMIT: u64 = 10;
 /// The calls seen so far. It takes them in order of time.
 #[derive(Default)]
 pub(crate) struct Draft {
-    tools: BTreeMap<String, Use>,
+    tools: BTreeMap<String, Usage>,
 }
 
 #[derive(Default)]
-struct Use {
+struct Usage {
     calls: usize,
     servers: BTreeSet<String>,
     /// The calls in each minute of the last hour.
@@ -32,11 +31,15 @@ struct Use {
 
 impl Draft {
     /// Adds a row, if it is of a call that ran or that a policy blocked.
-    pub fn add(&mut self, row: &Row<'_>) {
+    pub fn add(&mut self, row: &Row) {
         let (server, tool) = (row.server(), &*row.tool);
-        let blocked = row.reason_code == "policy_block";
-        // A rule for a tool named `*` would be the rule for every tool.
-        if !row.is_call() || (row.is_stopped() && !blocked) || ["", EVERY_TOOL].contains(&tool) {
+        let blocked = row.reasons().any(|reason| reason == "policy_block");
+        // A rule for a tool with `*` in its name would be a pattern, and free other tools too.
+        if !row.is_call()
+            || (row.outcome() == Outcome::Denied && !blocked)
+            || tool.is_empty()
+            || tool.contains('*')
+        {
             return;
         }
         let seen = self.tools.entry(tool.to_owned()).or_default();

@@ -42,7 +42,7 @@ impl Ledger {
         Ledger {
             pins: store.watch(&server.id),
             slug: slug.map(|slug| scanner.mask(slug).into_owned()),
-            receipts: receipt::Log::new(state),
+            receipts: receipt::Log::for_server(state, &server.id),
             fingerprint_key: None,
             server,
             scanner,
@@ -189,6 +189,7 @@ impl Books for Ledger {
                 .and_then(|verdict| verdict.rate_limit_remaining),
             require: decision.verdict.and_then(|verdict| verdict.require),
             snapshot: decision.snapshot,
+            ..Event::default()
         };
         let written = self
             .receipts

@@ -1,6 +1,9 @@
 //! How rows are linked. Each ends in `,"seq":N,"hash":"H"}`, where `H` is the SHA-256 of the hash
 //! before it and of the row up to `,"hash"`. A signed row adds `,"signature":"S"` after its hash.
 
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use sha2::{Digest, Sha256};
 
@@ -10,7 +13,7 @@ pub type Hash = [u8; 32];
 
 const HASH_KEY: &[u8] = br#","hash":""#;
 const SIGNATURE_KEY: &[u8] = br#","signature":""#;
-/// Keeps the signature of a row from serving as any other.
+/// Is signed along with a row's hash, so that the signature is valid for nothing but a row.
 const DOMAIN: &[u8] = b"sunglasses receipt 1\n";
 
 /// The last row of a file.
@@ -21,7 +24,7 @@ pub struct Head {
     pub hash: Hash,
 }
 
-/// The end of a row, taken apart.
+/// The members at the end of a row that chain and sign it.
 pub struct RowTrailer<'a> {
     /// The bytes that the hash covers.
     pub body: &'a [u8],
@@ -45,11 +48,11 @@ impl Head {
             .into()
     }
 
-    /// Ends the row that begins at `start` in `out`, signed if there is a `key`, and moves on to it.
-    pub fn link(&mut self, out: &mut Vec<u8>, start: usize, key: Option<&SigningKey>) {
+    /// Ends the row in `out`, signed if there is a `key`, and makes it the last row.
+    pub fn link(&mut self, out: &mut Vec<u8>, key: Option<&SigningKey>) {
         self.seq += 1;
         Members(out).number("seq", self.seq);
-        self.hash = self.hash_after(&out[start..]);
+        self.hash = self.hash_after(out);
         push_hex(out, HASH_KEY, &self.hash);
         if let Some(key) = key {
             push_hex(
@@ -90,15 +93,24 @@ impl<'a> RowTrailer<'a> {
     }
 }
 
+/// Reads the row that ends at `offset`, and leaves the file's position there.
+pub fn head_at(file: &mut File, offset: u64) -> Option<Head> {
+    let start = offset.saturating_sub(RowTrailer::MAX_SIZE);
+    let mut tail = vec![0; (offset - start) as usize];
+    file.seek(SeekFrom::Start(start)).ok()?;
+    file.read_exact(&mut tail).ok()?;
+    Some(RowTrailer::read(tail.strip_suffix(b"\n")?)?.head)
+}
+
 fn push_hex(out: &mut Vec<u8>, key: &[u8], bytes: &[u8]) {
     out.extend_from_slice(key);
     let start = out.len();
     out.resize(start + 2 * bytes.len() + 1, b'"');
-    // The room was made to measure.
+    // This cannot fail, because the slice has exactly the size needed.
     let _ = hex::encode_to_slice(bytes, &mut out[start..start + 2 * bytes.len()]);
 }
 
-/// Undoes [`push_hex`], for its very spelling alone.
+/// Reads what [`push_hex`] wrote, and accepts no other spelling of the same bytes.
 fn pop_hex<'a, const N: usize>(text: &'a [u8], key: &[u8]) -> Option<(&'a [u8], [u8; N])> {
     let text = text.strip_suffix(b"\"")?;
     let (rest, digits) = text.split_at(text.len().checked_sub(2 * N)?);

@@ -1,5 +1,5 @@
-//! What happened, and its two spellings: a receipt's row and protect-mcp's line on stderr. Both are
-//! written for every call, so they are put together by hand, without allocating.
+//! An event, and the two forms in which it is logged: a receipt's row and protect-mcp's line on
+//! stderr. Both are written for every call, so they are built by hand, without allocating.
 
 use std::io::Write;
 use std::ops::Deref;
@@ -9,6 +9,7 @@ use jiff::fmt::temporal::DateTimePrinter;
 
 use crate::text::is_hidden;
 
+#[allow(dead_code)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// A tool call, allowed or not.
@@ -16,9 +17,20 @@ pub(crate) enum Kind {
     Call,
     /// Any other message that was refused, withheld or dropped.
     Refusal,
+    /// The answer to a call that ran, kept from the client. It has the call's `request_id`.
+    Withheld,
+    /// A message that was delivered with its credentials masked. If it answers a call, it has
+    /// the call's `request_id`.
+    Masked,
+    /// A tool or other item that is held until a person approves its change.
+    Hold,
+    /// Text that an older approval did not cover, accepted as it was first seen.
+    FirstSight,
     Approval,
     Revocation,
     Allowance,
+    /// The index was rebuilt.
+    Repair,
 }
 
 /// One decision. Names must be masked and shortened already; values never belong here.
@@ -36,6 +48,8 @@ pub(crate) struct Event<'a> {
     /// Whether the mode is `enforce` rather than `observe`.
     pub enforced: bool,
     pub reason: &'a str,
+    /// Further denials of the same message, which arise when the first is only observed.
+    pub other_reasons: &'a [&'a str],
     pub rule_ids: &'a [String],
     pub policy_digest: &'a str,
     pub request_id: &'a str,
@@ -44,8 +58,9 @@ pub(crate) struct Event<'a> {
     pub snapshot: Option<&'a str>,
 }
 
-/// Ties a line on stderr to its receipt. It looks like the start of a UUID, as protect-mcp's does.
-#[derive(Clone, Copy, Debug)]
+/// Ties together a call's line on stderr, its row and the row of its result. It looks like the
+/// start of a UUID, as protect-mcp's does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct RequestId([u8; 12]);
 
 impl Deref for RequestId {
@@ -90,7 +105,10 @@ impl Event<'_> {
     pub(super) fn write_row(&self, out: &mut Vec<u8>) {
         let kind = match self.kind {
             Kind::Call => "call",
-            Kind::Refusal => "refusal",
+            Kind::Refusal | Kind::Withheld | Kind::Masked => "refusal",
+            Kind::Hold => "hold",
+            Kind::FirstSight => "first_sight",
+            Kind::Repair => "repair",
             Kind::Approval => "approval",
             Kind::Revocation => "revocation",
             Kind::Allowance => "allowance",
@@ -99,12 +117,20 @@ impl Event<'_> {
         row.optional("server", self.server);
         row.text("server_id", self.server_id);
         row.optional("slug", self.slug);
-        // A call's method goes without saying.
+        // The method of a call is always `tools/call`.
         row.optional("method", self.method.filter(|_| self.kind != Kind::Call));
         row.optional("tool", self.tool);
         row.word("decision", self.decision());
         row.word("mode", self.mode());
         row.text("reason_code", self.reason);
+        if !self.other_reasons.is_empty() {
+            row.list("other_reasons", self.other_reasons);
+        }
+        match self.kind {
+            Kind::Withheld => row.word("result", "withheld"),
+            Kind::Masked => row.word("result", "masked"),
+            _ => {}
+        }
         row.list("rule_ids", self.rule_ids);
         row.text("policy_digest", self.policy_digest());
         row.optional(
@@ -148,14 +174,19 @@ impl<'a> Members<'a> {
 
     /// Starts a row.
     pub fn row(out: &'a mut Vec<u8>, time_ms: u64, kind: &'static str) -> Members<'a> {
-        const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
-        out.extend_from_slice(br#"{"time":""#);
-        // Writing to a vector cannot fail.
-        let _ = PRINTER.print_timestamp(&timestamp(time_ms), &mut *out);
+        Members::write_time(out, time_ms);
         out.push(b'"');
         let mut row = Members(out);
         row.word("kind", kind);
         row
+    }
+
+    /// Writes the first [`Members::TIME_PREFIX`] bytes of a row.
+    pub fn write_time(out: &mut Vec<u8>, time_ms: u64) {
+        const PRINTER: DateTimePrinter = DateTimePrinter::new().precision(Some(3));
+        out.extend_from_slice(br#"{"time":""#);
+        // Writing to a vector cannot fail.
+        let _ = PRINTER.print_timestamp(&timestamp(time_ms), &mut *out);
     }
 
     #[inline(always)]
@@ -172,7 +203,7 @@ impl<'a> Members<'a> {
     }
 
     #[inline(always)]
-    fn optional(&mut self, key: &'static str, text: Option<&str>) {
+    pub fn optional(&mut self, key: &'static str, text: Option<&str>) {
         if let Some(text) = text {
             self.text(key, text);
         }
@@ -187,12 +218,12 @@ impl<'a> Members<'a> {
         self.0.push(b'"');
     }
 
-    fn list(&mut self, key: &'static str, texts: &[String]) {
+    fn list(&mut self, key: &'static str, texts: &[impl AsRef<str>]) {
         self.key(key);
         self.0.push(b'[');
         for (index, text) in texts.iter().enumerate() {
             self.0.extend((index > 0).then_some(b','));
-            self.string(text);
+            self.string(text.as_ref());
         }
         self.0.push(b']');
     }

@@ -18,6 +18,7 @@ pub const KEY_PURPOSE: &str = "receipts";
 
 /// No row of ours is this long. A longer line is read in pieces, each of them unreadable.
 const MAX_LINE_SIZE: u64 = 1 << 20;
+const BUFFER_SIZE: usize = 32 << 10;
 
 /// A log file, named for the time it was begun, such as `20260105T093000Z-5f3a9c1e.jsonl`.
 #[derive(Clone, Debug)]
@@ -26,11 +27,19 @@ pub struct LogFile {
     pub path: PathBuf,
 }
 
+#[derive(Default, Deserialize)]
+pub struct Header {
+    pub format: u64,
+    /// The server whose rows the file holds. Without one, it holds what people decided, or the
+    /// rows of any server from before each had files of its own.
+    pub server_id: Option<String>,
+}
+
 /// The right to write a log file, held until it is dropped.
 pub struct Claim(File);
 
 impl Drop for Claim {
-    /// Closing alone would leave the lock with any child that is just being started.
+    /// Closing the file is not enough: a child that is being spawned shares the lock until it execs.
     fn drop(&mut self) {
         let _ = self.0.unlock();
     }
@@ -93,32 +102,36 @@ impl LogFile {
         std::fs::remove_file(self.lock_path())
     }
 
-    /// Opens the file for reading, unless it has been rotated away.
+    /// Starts to read the file, unless rotation has removed it.
     pub fn lines(&self) -> Result<Option<Lines>, StateError> {
-        match File::open(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-            Err(error) => Err(StateError::io("read", &self.path)(error)),
-            Ok(file) => Ok(Some(Lines {
-                reader: BufReader::with_capacity(32 << 10, file),
-                path: self.path.clone(),
-                line: Vec::new(),
-                offset: 0,
-                is_cut_short: false,
-            })),
-        }
+        let file = match File::open(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            file => file.map_err(StateError::io("read", &self.path))?,
+        };
+        Ok(Some(Lines {
+            reader: Some(BufReader::with_capacity(BUFFER_SIZE, file)),
+            path: self.path.clone(),
+            line: Vec::new(),
+            offset: 0,
+            is_cut_short: false,
+        }))
+    }
+
+    /// What the file's first row says about it.
+    pub fn header(&self) -> Header {
+        let header = File::open(&self.path).ok().and_then(|file| {
+            let reader = BufReader::with_capacity(512, file.take(MAX_LINE_SIZE));
+            serde_json::Deserializer::from_reader(reader)
+                .into_iter()
+                .next()?
+                .ok()
+        });
+        header.unwrap_or_default()
     }
 
     /// Whether a later version of Sunglasses began this file.
     pub fn is_newer(&self) -> bool {
-        #[derive(Deserialize)]
-        struct Start {
-            format: u64,
-        }
-        self.lines().ok().flatten().is_some_and(|mut lines| {
-            lines.advance().is_ok()
-                && serde_json::from_slice(lines.line())
-                    .is_ok_and(|Start { format }| format > FORMAT)
-        })
+        self.header().format > FORMAT
     }
 
     /// The lock is a file of its own, because on Windows a lock would shut readers out.
@@ -129,7 +142,8 @@ impl LogFile {
 
 /// The whole lines of a file that may still be growing.
 pub struct Lines {
-    reader: BufReader<File>,
+    /// There is none while the file is closed.
+    reader: Option<BufReader<File>>,
     path: PathBuf,
     line: Vec<u8>,
     /// Where the next line starts.
@@ -149,15 +163,32 @@ impl Lines {
         &self.line
     }
 
+    /// Closes the file until the next line is needed. There can be more log files than a process
+    /// may have open.
+    pub fn close(&mut self) {
+        self.reader = None;
+    }
+
     fn read_line(&mut self) -> io::Result<bool> {
         self.line.clear();
-        let size = (&mut self.reader)
+        let reader = match &mut self.reader {
+            Some(reader) => reader,
+            closed => {
+                let mut file = match File::open(&self.path) {
+                    Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+                    file => file?,
+                };
+                file.seek(io::SeekFrom::Start(self.offset))?;
+                closed.insert(BufReader::with_capacity(BUFFER_SIZE, file))
+            }
+        };
+        let size = reader
             .take(MAX_LINE_SIZE)
             .read_until(b'\n', &mut self.line)? as u64;
         let is_whole = self.line.pop_if(|last| *last == b'\n').is_some() || size == MAX_LINE_SIZE;
         self.is_cut_short = !is_whole && size > 0;
         if self.is_cut_short {
-            self.reader.seek(io::SeekFrom::Start(self.offset))?;
+            reader.seek(io::SeekFrom::Start(self.offset))?;
         } else {
             self.offset += size;
         }

@@ -1,35 +1,29 @@
 //! Writes receipts: one `write` and one hash for a row, and a signature now and then.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 
 use ed25519_dalek::SigningKey;
 
-use super::chain::{Head, RowTrailer};
+use super::chain::{Head, head_at};
 use super::error::ReceiptError;
 use super::event::{Event, Members};
-use super::files::{Claim, FOLDER, FORMAT, KEY_PURPOSE, Listing, LogFile};
-use super::index::{Index, Seal};
+use super::files::{Claim, FOLDER, FORMAT, KEY_PURPOSE, LogFile};
+use super::fold::{Folded, Repeats};
+use super::index::{Index, LOCK, Seal};
+use super::rotate::{Caps, rotate};
 use crate::state::{StateError, StateRoot, private_file};
 
 const CHECKPOINT_ROWS: u64 = 1_000;
 const CHECKPOINT_MS: u64 = 60_000;
 /// What is kept free in a file for its last rows and its signed end.
 const MARGIN: u64 = 16 << 10;
-/// Guards the choice of a file, rotation and the index.
-const LOCK: &str = "receipts";
 
-/// The size caps, in bytes.
-#[derive(Clone, Copy)]
-pub(super) struct Caps {
-    pub file: u64,
-    pub total: u64,
-}
-
-/// One process's way into the audit log.
+/// Appends one process's rows to the audit log.
 pub(crate) struct Log {
     state: StateRoot,
     caps: Caps,
+    server_id: Option<String>,
     writer: Option<Writer>,
 }
 
@@ -45,11 +39,12 @@ struct Writer {
     /// When the file was last seen in its place.
     seen_ms: u64,
     buffer: Vec<u8>,
+    repeats: Repeats,
     _claim: Claim,
 }
 
 impl Log {
-    /// Touches no file until there is a row to write.
+    /// A log for what people decide. It touches no file until there is a row to write.
     pub fn new(state: &StateRoot) -> Log {
         Log::with_caps(
             state,
@@ -64,30 +59,54 @@ impl Log {
         Log {
             state: state.clone(),
             caps,
+            server_id: None,
             writer: None,
         }
     }
 
+    /// A log for one server's traffic. It has files of its own, so that rotation can tell whose
+    /// rows fill the folder.
+    pub fn for_server(state: &StateRoot, server_id: &str) -> Log {
+        Log::new(state).owned_by(server_id)
+    }
+
+    pub(super) fn owned_by(self, server_id: &str) -> Log {
+        let server_id = Some(server_id.to_owned());
+        Log { server_id, ..self }
+    }
+
     /// Whether a row with the time `now_ms` can be appended without waiting for a lock or a sync.
     pub fn is_ready(&mut self, now_ms: u64) -> bool {
-        (self.writer.as_mut()).is_some_and(|writer| !writer.is_spent(self.caps, now_ms))
+        (self.writer.as_mut()).is_some_and(|writer| !writer.needs_replacing(self.caps, now_ms))
     }
 
     /// Opens a file that has room. This waits for other processes and for the disk.
+    #[allow(dead_code)]
     pub fn prepare(&mut self, now_ms: u64) -> Result<(), ReceiptError> {
         self.close(now_ms);
-        self.writer = Some(Writer::open(&self.state, self.caps, now_ms)?);
+        self.writer = Some(Writer::open(
+            &self.state,
+            self.caps,
+            self.server_id.as_deref(),
+            now_ms,
+        )?);
         Ok(())
     }
 
-    /// Writes a row. It is with the kernel when this returns, so killing the process cannot lose it.
+    /// Writes a row, or counts a refusal that repeats. The kernel has the row when this returns, so
+    /// killing the process cannot lose it.
     pub fn append(&mut self, event: &Event<'_>) -> Result<(), ReceiptError> {
         if !self.is_ready(event.time_ms) {
             self.close(event.time_ms);
         }
         let writer = match &mut self.writer {
             Some(writer) => writer,
-            none => none.insert(Writer::open(&self.state, self.caps, event.time_ms)?),
+            none => none.insert(Writer::open(
+                &self.state,
+                self.caps,
+                self.server_id.as_deref(),
+                event.time_ms,
+            )?),
         };
         let appended = writer.append(event);
         if appended.is_err() && writer.drop_partial_row().is_err() {
@@ -105,33 +124,43 @@ impl Log {
 }
 
 impl Writer {
-    /// Carries on in the oldest file that is free and has room, or else begins one.
-    fn open(state: &StateRoot, caps: Caps, now_ms: u64) -> Result<Writer, StateError> {
+    /// Continues the server's oldest file that is free and has room, or else begins one.
+    fn open(
+        state: &StateRoot,
+        caps: Caps,
+        server_id: Option<&str>,
+        now_ms: u64,
+    ) -> Result<Writer, StateError> {
         state.create_dir(FOLDER)?;
         let key = SigningKey::from_bytes(&state.key(KEY_PURPOSE)?);
         let _lock = state.lock(LOCK)?;
-        // The files that a lost or forged index listed stay unlisted, and so fail verification.
+        // The files that a lost, damaged or forged index listed stay unlisted, and so fail verification.
         let mut index = Index::read(state, &key.verifying_key())?.unwrap_or_default();
-        let logs = rotate(state, caps, &mut index, &key)?;
+        let logs = rotate(state, caps, server_id, &mut index, &key)?;
 
         let mut listed = logs
             .iter()
             .filter_map(|log| Some((log, *index.files.get(&log.name)?)));
-        let mut writer = match listed.find_map(|(log, seal)| Writer::resume(log, seal, caps, &key))
-        {
-            Some(writer) => writer,
-            None => {
-                let log = LogFile::fresh(state, now_ms);
-                let exists = |name: &String| logs.iter().any(|log| log.name == *name);
-                index
-                    .files
-                    .retain(|name, seal| seal.is_some() || exists(name));
-                index.files.insert(log.name.clone(), None);
-                index.write(state, &key)?;
-                Writer::claim(&log, &key, true)?
-            }
-        };
-        if let Err(error) = writer.write_mark("start", now_ms) {
+        let mut writer =
+            match listed.find_map(|(log, seal)| Writer::resume(log, seal, caps, server_id, &key)) {
+                Some(writer) => writer,
+                None => {
+                    let log = LogFile::fresh(state, now_ms);
+                    let exists = |name: &String| logs.iter().any(|log| log.name == *name);
+                    index
+                        .files
+                        .retain(|name, seal| seal.is_some() || exists(name));
+                    index.files.insert(log.name.clone(), None);
+                    index.write(state, &key)?;
+                    Writer::claim(&log, &key, true)?
+                }
+            };
+        let start = writer.write_signed("start", now_ms, |row| {
+            row.number("format", FORMAT);
+            row.text("public_key", &hex::encode(key.verifying_key()));
+            row.optional("server_id", server_id);
+        });
+        if let Err(error) = start {
             let _ = writer.drop_partial_row();
             return Err(error);
         }
@@ -157,41 +186,38 @@ impl Writer {
             signed: (0, 0),
             seen_ms: 0,
             buffer: Vec::new(),
+            repeats: Repeats::default(),
             _claim: claim,
         })
     }
 
     /// A file that is cut short is left as it is, for verification to find.
-    fn resume(log: &LogFile, seal: Option<Seal>, caps: Caps, key: &SigningKey) -> Option<Writer> {
+    fn resume(
+        log: &LogFile,
+        seal: Option<Seal>,
+        caps: Caps,
+        server_id: Option<&str>,
+        key: &SigningKey,
+    ) -> Option<Writer> {
         let has_room = |size: u64| size + 2 * MARGIN <= caps.file;
-        log.path
-            .metadata()
-            .ok()
-            .filter(|file| has_room(file.len()))?;
+        let size = log.path.metadata().ok()?.len();
+        let is_ours = || log.header().server_id.as_deref() == server_id;
+        if !has_room(size) || (size > 0 && !is_ours()) {
+            return None;
+        }
         let mut writer = Writer::claim(log, key, false).ok()?;
         if let Some(seal) = seal {
-            writer
-                .head_at(seal.size)
-                .filter(|head| head.hash == seal.hash)?;
+            head_at(&mut writer.file, seal.size).filter(|head| head.hash == seal.hash)?;
         }
         writer.size = writer.file.metadata().ok()?.len();
         if writer.size > 0 {
-            writer.head = writer.head_at(writer.size)?;
+            writer.head = head_at(&mut writer.file, writer.size)?;
         }
         (has_room(writer.size) && !log.is_newer()).then_some(writer)
     }
 
-    /// Reads the row that ends at `offset`, and leaves the file's position there.
-    fn head_at(&mut self, offset: u64) -> Option<Head> {
-        let start = offset.saturating_sub(RowTrailer::MAX_SIZE);
-        let mut tail = vec![0; (offset - start) as usize];
-        self.file.seek(SeekFrom::Start(start)).ok()?;
-        self.file.read_exact(&mut tail).ok()?;
-        Some(RowTrailer::read(tail.strip_suffix(b"\n")?)?.head)
-    }
-
-    /// Whether the file is full or, which is looked into once a millisecond, gone or replaced.
-    fn is_spent(&mut self, caps: Caps, now_ms: u64) -> bool {
+    /// Whether the file is full, gone or replaced. The last two are checked once a millisecond.
+    fn needs_replacing(&mut self, caps: Caps, now_ms: u64) -> bool {
         let is_due = std::mem::replace(&mut self.seen_ms, now_ms) != now_ms;
         let is_in_place = || (self.log.path.metadata()).is_ok_and(|file| file.len() == self.size);
         self.size + MARGIN > caps.file || (is_due && !is_in_place())
@@ -203,19 +229,39 @@ impl Writer {
     }
 
     fn append(&mut self, event: &Event<'_>) -> Result<(), StateError> {
-        let is_checkpoint_due = self.is_checkpoint_due(event.time_ms);
-        let mut head = self.head;
-        self.buffer.clear();
-        event.write_row(&mut self.buffer);
-        head.link(&mut self.buffer, 0, None);
-        match is_checkpoint_due {
-            true => self.write_with_mark(head, "checkpoint", event.time_ms),
-            false => self.write(head),
+        if self.repeats.is_due(event.time_ms) {
+            self.write_counts(event.time_ms)?;
         }
+        self.buffer.clear();
+        match self.repeats.add(event) {
+            Folded::Single => event.write_row(&mut self.buffer),
+            Folded::Counted(row) => self.buffer = row,
+            Folded::Nothing => return Ok(()),
+        }
+        let is_checkpoint_due = self.is_checkpoint_due(event.time_ms);
+        self.write(false)?;
+        // The row stands without its checkpoint, which is tried again after the next one.
+        if is_checkpoint_due
+            && self
+                .write_signed("checkpoint", event.time_ms, |_| {})
+                .is_err()
+        {
+            self.drop_partial_row()
+                .map_err(StateError::io("write", &self.log.path))?;
+        }
+        Ok(())
+    }
+
+    fn write_counts(&mut self, now_ms: u64) -> Result<(), StateError> {
+        self.repeats.take(now_ms).try_for_each(|row| {
+            self.buffer = row;
+            self.write(false)
+        })
     }
 
     fn close(mut self, state: &StateRoot, now_ms: u64) -> Result<(), StateError> {
-        if let Err(error) = self.write_mark("end", now_ms) {
+        let ended = self.write_counts(now_ms);
+        if let Err(error) = ended.and_then(|()| self.write_signed("end", now_ms, |_| {})) {
             let _ = self.drop_partial_row();
             return Err(error);
         }
@@ -235,32 +281,23 @@ impl Writer {
         index.write(state, &self.key)
     }
 
-    /// Writes a signed row.
-    fn write_mark(&mut self, kind: &'static str, now_ms: u64) -> Result<(), StateError> {
-        self.buffer.clear();
-        self.write_with_mark(self.head, kind, now_ms)
-    }
-
-    /// Writes the buffer, whose last row is `head`, with a signed row after it.
-    fn write_with_mark(
+    fn write_signed(
         &mut self,
-        mut head: Head,
         kind: &'static str,
         now_ms: u64,
+        add_members: impl FnOnce(&mut Members<'_>),
     ) -> Result<(), StateError> {
-        let start = self.buffer.len();
-        let mut row = Members::row(&mut self.buffer, now_ms, kind);
-        if kind == "start" {
-            row.number("format", FORMAT);
-            row.text("public_key", &hex::encode(self.key.verifying_key()));
-        }
-        head.link(&mut self.buffer, start, Some(&self.key));
-        self.write(head)?;
-        self.signed = (head.seq, now_ms);
+        self.buffer.clear();
+        add_members(&mut Members::row(&mut self.buffer, now_ms, kind));
+        self.write(true)?;
+        self.signed = (self.head.seq, now_ms);
         Ok(())
     }
 
-    fn write(&mut self, head: Head) -> Result<(), StateError> {
+    /// Chains the row in the buffer to the last one, and writes it.
+    fn write(&mut self, is_signed: bool) -> Result<(), StateError> {
+        let mut head = self.head;
+        head.link(&mut self.buffer, is_signed.then_some(&self.key));
         self.file
             .write_all(&self.buffer)
             .map_err(StateError::io("write", &self.log.path))?;
@@ -274,49 +311,4 @@ impl Writer {
         self.file.set_len(self.size)?;
         self.file.seek(SeekFrom::Start(self.size)).map(drop)
     }
-}
-
-/// Removes the files written longest ago until one more fits, and gives those that are left.
-fn rotate(
-    state: &StateRoot,
-    caps: Caps,
-    index: &mut Index,
-    key: &SigningKey,
-) -> Result<Vec<LogFile>, StateError> {
-    let mut logs = Listing::of(state)?.logs;
-    let mut by_age: Vec<_> = logs
-        .iter()
-        .filter_map(|log| {
-            log.path
-                .metadata()
-                .ok()
-                .map(|file| (file.modified().ok(), file.len(), log.clone()))
-        })
-        .collect();
-    by_age.sort_by_key(|(modified, ..)| *modified);
-    let mut total: u64 = by_age.iter().map(|(_, size, _)| size).sum();
-    for (_, size, old) in by_age {
-        if total + caps.file <= caps.total {
-            break;
-        }
-        if old.is_newer() {
-            total -= size;
-        } else if !old.is_claimed() {
-            // The seal goes first, so that a crash here does not look like a removal.
-            if index
-                .files
-                .get_mut(&old.name)
-                .and_then(Option::take)
-                .is_some()
-            {
-                index.write(state, key)?;
-            }
-            // A file that cannot be removed must not stop calls, nor cost the newer ones.
-            if old.remove().is_ok() {
-                logs.retain(|log| log.name != old.name);
-            }
-            total -= size;
-        }
-    }
-    Ok(logs)
 }

@@ -1,23 +1,34 @@
 //! The audit log: a row for each call, refusal and approval, chained by hashes and signed.
 //!
-//! Each writer holds a file of its own, so appending takes no lock. The next writer carries on in a
-//! file that is free, which keeps the files few. A signed index says how far each file reached when
-//! it was last closed, so that nothing can be cut from its end.
+//! Each writer has a file to itself, so appending takes no lock. A later writer for the same server
+//! continues a file that is free, which keeps the files few. A signed index says how far each file
+//! reached when it was last closed, so that nothing can be cut from its end unnoticed.
 
 mod chain;
 mod error;
 mod event;
 mod files;
+mod fold;
+mod health;
 mod index;
+mod join;
 mod log;
 mod read;
+mod rotate;
+mod row;
 mod summary;
 #[cfg(test)]
 mod tests;
 mod verify;
 
-pub(crate) use event::{Event, Kind, new_request_id, write_decision_line};
-pub(crate) use log::Log;
-pub(crate) use read::{Filter, Reader, Row};
+pub(crate) use read::{Filter, Reader};
+pub(crate) use row::{Outcome, Row};
 pub(crate) use summary::{Counts, Summary};
 pub(crate) use verify::{PublicKey, Report, verify};
+#[allow(unused_imports)]
+pub(crate) use {
+    error::ReceiptError,
+    event::{Event, Kind, RequestId, new_request_id, write_decision_line},
+    health::{Problem, check, mend},
+    log::Log,
+};

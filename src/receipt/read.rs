@@ -1,96 +1,22 @@
 //! Reads the rows of all files in order of time, holding one line of each file at once.
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use super::error::ReceiptError;
 use super::event::Members;
 use super::files::{Lines, Listing};
+use super::join::Joiner;
+use super::row::Row;
 use crate::state::StateRoot;
 
-/// The part of a row that tables and filters use.
-#[derive(Debug, Deserialize)]
-pub(crate) struct Row<'a> {
-    #[serde(deserialize_with = "time")]
-    pub time: Timestamp,
-    pub kind: &'a str,
-    #[serde(borrow, default)]
-    server: Cow<'a, str>,
-    #[serde(borrow, default)]
-    server_id: Cow<'a, str>,
-    #[serde(borrow, default)]
-    slug: Cow<'a, str>,
-    #[serde(borrow, default)]
-    method: Cow<'a, str>,
-    #[serde(borrow, default)]
-    pub tool: Cow<'a, str>,
-    #[serde(default)]
-    decision: &'a str,
-    #[serde(default)]
-    mode: &'a str,
-    #[serde(borrow, default)]
-    pub reason_code: Cow<'a, str>,
-    #[serde(default)]
-    pub rule_ids: Vec<String>,
-}
-
-impl<'a> Row<'a> {
-    pub fn parse(line: &'a str) -> Option<Row<'a>> {
-        serde_json::from_str(line).ok()
-    }
-
-    /// The server's name or, if it has none, the start of its id.
-    pub fn server(&self) -> &str {
-        let short_id = self.server_id.get(..8).unwrap_or(&self.server_id);
-        let mut names = [&*self.server, &*self.slug].into_iter();
-        names.find(|name| !name.is_empty()).unwrap_or(short_id)
-    }
-
-    /// The tool or, for a message about none, the method.
-    pub fn subject(&self) -> &str {
-        if self.tool.is_empty() {
-            &self.method
-        } else {
-            &self.tool
-        }
-    }
-
-    pub fn is_call(&self) -> bool {
-        self.kind == "call"
-    }
-
-    /// Whether the row is about a message, and not about what a person decided.
-    pub fn is_traffic(&self) -> bool {
-        self.is_call() || self.kind == "refusal"
-    }
-
-    pub fn is_denied(&self) -> bool {
-        self.is_traffic() && self.decision == "deny"
-    }
-
-    /// Whether a denial was carried out, and not only logged.
-    pub fn is_stopped(&self) -> bool {
-        self.is_denied() && self.mode == "enforce"
-    }
-
-    /// Whether the row is there for the chain's sake alone.
-    pub(super) fn is_mark(&self) -> bool {
-        matches!(self.kind, "start" | "checkpoint" | "end")
-    }
-}
-
-fn time<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Timestamp, D::Error> {
-    <&str>::deserialize(deserializer)?
-        .parse()
-        .map_err(serde::de::Error::custom)
-}
+/// When this many files are open, all are closed, and opened again as they are needed.
+const MAX_OPEN_FILES: usize = 64;
 
 /// Which rows are wanted. The default is all of them.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Filter {
     /// A name, a slug, or the first eight digits or more of an id.
     pub server: Option<String>,
@@ -100,7 +26,7 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
-    fn admits(&self, row: &Row<'_>) -> bool {
+    fn admits(&self, row: &Row) -> bool {
         let is_server = |name: &str| {
             row.server == name
                 || row.slug == name
@@ -113,7 +39,7 @@ impl Filter {
     }
 }
 
-/// Reads receipts without checking them. Each pass takes up where the last one ended.
+/// Reads receipts without checking them. Each pass starts where the last one ended.
 pub(crate) struct Reader {
     state: StateRoot,
     filter: Filter,
@@ -135,12 +61,32 @@ impl Reader {
         }
     }
 
-    /// Gives `visit` each new row that the filter admits, with its text, for as long as it
-    /// returns true.
-    pub fn read(
-        &mut self,
-        mut visit: impl FnMut(&Row<'_>, &str) -> bool,
-    ) -> Result<(), ReceiptError> {
+    /// Gives `visit` each new row that the filter admits, as it is stored and with its text, for as
+    /// long as it returns true.
+    pub fn read(&mut self, mut visit: impl FnMut(&Row, &str) -> bool) -> Result<(), ReceiptError> {
+        let filter = self.filter.clone();
+        self.read_all(|row, text| !filter.admits(&row) || visit(&row, text))
+    }
+
+    /// Like [`Reader::read`], but a call and the row about its result come as one.
+    pub fn read_joined(&mut self, mut visit: impl FnMut(Row) -> bool) -> Result<(), ReceiptError> {
+        let filter = self.filter.clone();
+        // Whether a call counts as denied is known only once its result is joined to it.
+        let before_joining = Filter {
+            denied: false,
+            ..filter.clone()
+        };
+        let mut visit = |row: Row| !filter.admits(&row) || visit(row);
+        let (mut joiner, mut goes_on) = (Joiner::default(), true);
+        self.read_all(|row, _| {
+            goes_on = !before_joining.admits(&row) || joiner.push(row).is_none_or(&mut visit);
+            goes_on
+        })?;
+        _ = goes_on && joiner.finish().all(visit);
+        Ok(())
+    }
+
+    fn read_all(&mut self, mut visit: impl FnMut(Row, &str) -> bool) -> Result<(), ReceiptError> {
         let listing = Listing::of(&self.state)?;
         self.foreign.extend(listing.foreign);
         for log in &listing.logs {
@@ -149,7 +95,8 @@ impl Reader {
             }
             if log.is_newer() {
                 self.foreign.insert(log.name.clone());
-            } else if let Some(lines) = log.lines()? {
+            } else if let Some(mut lines) = log.lines()? {
+                lines.close();
                 self.files.insert(log.name.clone(), lines);
             }
         }
@@ -158,19 +105,34 @@ impl Reader {
         let mut earliest = BinaryHeap::new();
         for (number, lines) in files.iter_mut().enumerate() {
             earliest.extend(next_time(lines)?.map(|time| Reverse((time, number))));
+            lines.close();
         }
+        let mut open = BTreeSet::new();
         while let Some(Reverse((_, number))) = earliest.pop() {
             let text = str::from_utf8(files[number].line()).unwrap_or_default();
             match Row::parse(text) {
                 None => self.unreadable += 1,
-                Some(row) if row.is_mark() || !self.filter.admits(&row) || visit(&row, text) => {}
-                Some(_) => return Ok(()),
+                Some(row) if row.is_signature() => {}
+                Some(row) => {
+                    if !visit(row, text) {
+                        break;
+                    }
+                }
+            }
+            if open.insert(number) && open.len() > MAX_OPEN_FILES {
+                std::mem::replace(&mut open, [number].into())
+                    .into_iter()
+                    .for_each(|number| files[number].close());
             }
             earliest.extend(next_time(files[number])?.map(|time| Reverse((time, number))));
         }
-        // A file that was rotated away keeps its room on the disk for as long as it is open.
-        self.files
-            .retain(|name, _| listing.logs.iter().any(|log| log.name == *name));
+        let is_listed = |name: &String| {
+            listing
+                .logs
+                .binary_search_by_key(&name, |log| &log.name)
+                .is_ok()
+        };
+        self.files.retain(|name, _| is_listed(name));
         Ok(())
     }
 }

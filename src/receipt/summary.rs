@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::read::Row;
+use super::row::{Outcome, Row};
 
 /// Further names are counted together, so that no log can make the totals grow without end.
 const MAX_NAMES: usize = 10_000;
@@ -22,19 +22,26 @@ pub(crate) struct Summary {
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub(crate) struct Counts {
+    /// Stored rows.
     pub receipts: usize,
     pub calls: usize,
     /// Calls and other messages that were stopped.
     pub denied: usize,
     /// Those that were logged as denied, and passed.
     pub would_deny: usize,
+    /// Calls that ran, and whose result was withheld.
+    pub withheld: usize,
+    /// Results and other messages that were delivered masked.
+    pub masked: usize,
 }
 
 impl Summary {
-    pub fn add(&mut self, row: &Row<'_>) {
+    pub fn add(&mut self, row: &Row) {
         self.total.add(row);
         if row.is_denied() {
-            *entry(&mut self.reasons, &row.reason_code) += 1;
+            for reason in row.reasons() {
+                *entry(&mut self.reasons, reason) += events(row);
+            }
         }
         if row.is_traffic() {
             entry(entry(&mut self.servers, row.server()), row.subject()).add(row);
@@ -43,12 +50,22 @@ impl Summary {
 }
 
 impl Counts {
-    pub fn add(&mut self, row: &Row<'_>) {
-        self.receipts += 1;
+    pub fn add(&mut self, row: &Row) {
+        self.receipts += 1 + usize::from(row.answer.is_some());
         self.calls += usize::from(row.is_call());
-        self.denied += usize::from(row.is_stopped());
-        self.would_deny += usize::from(row.is_denied() && !row.is_stopped());
+        let total = match row.outcome() {
+            Outcome::Denied => &mut self.denied,
+            Outcome::WouldDeny => &mut self.would_deny,
+            Outcome::Withheld => &mut self.withheld,
+            Outcome::Masked => &mut self.masked,
+            _ => return,
+        };
+        *total += events(row);
     }
+}
+
+fn events(row: &Row) -> usize {
+    row.count.unwrap_or(1) as usize
 }
 
 fn entry<'a, T: Default>(map: &'a mut BTreeMap<String, T>, name: &str) -> &'a mut T {

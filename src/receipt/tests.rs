@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::chain::{Head, RowTrailer};
 use super::files::Listing;
-use super::log::Caps;
+use super::rotate::Caps;
 use super::*;
 use crate::state::StateRoot;
 
@@ -74,7 +74,7 @@ fn call(ms: u64) -> Event<'static> {
 
 fn times(reader: &mut Reader) -> Vec<u64> {
     let mut times = Vec::new();
-    let note = |row: &Row<'_>, _: &str| {
+    let note = |row: &Row, _: &str| {
         times.push(row.time.as_millisecond() as u64 - NOW);
         true
     };
@@ -179,7 +179,7 @@ fn removed_reordered_and_added_rows_are_found() {
         .head;
     let mut added = Vec::new();
     call(9).write_row(&mut added);
-    head.link(&mut added, 0, None);
+    head.link(&mut added, None);
     scratch.rewrite(&[lines.concat(), String::from_utf8(added).unwrap()]);
     scratch.assert_fault(Some(6), "it was added");
 }
@@ -360,4 +360,298 @@ fn a_kept_public_key_finds_a_log_that_another_key_wrote() {
     real.assert_fault(None, "key is missing");
     assert!(verify(&real.state, key).unwrap().ok);
     assert!(!verify(&forged.state, key).unwrap().ok);
+}
+
+fn refusal(ms: u64) -> Event<'static> {
+    Event {
+        kind: Kind::Refusal,
+        tool: None,
+        allowed: false,
+        enforced: true,
+        reason: "malformed_upstream",
+        ..call(ms)
+    }
+}
+
+fn joined(scratch: &Scratch, filter: Filter) -> Vec<Row> {
+    let mut rows = Vec::new();
+    let keep = |row| {
+        rows.push(row);
+        true
+    };
+    Reader::new(&scratch.state, filter)
+        .read_joined(keep)
+        .unwrap();
+    rows
+}
+
+fn totals(scratch: &Scratch) -> Counts {
+    let mut totals = Counts::default();
+    joined(scratch, Filter::default())
+        .iter()
+        .for_each(|row| totals.add(row));
+    totals
+}
+
+#[test]
+fn a_flood_takes_few_rows_and_hides_no_call() {
+    for methods in [1, 100_000] {
+        let scratch = Scratch::new();
+        let mut log = scratch.writer([]);
+        for number in 0..20_000 {
+            let method = format!("m{}", number % methods);
+            log.append(&Event {
+                method: Some(&method),
+                ..refusal(0)
+            })
+            .unwrap();
+            if number % 1_000 == 0 {
+                log.append(&call(0)).unwrap();
+            }
+        }
+        // This is what a kill would leave.
+        assert!(totals(&scratch).denied > 10_000);
+        log.close(NOW);
+        let totals = totals(&scratch);
+        assert_eq!((totals.calls, totals.denied), (20, 20_000));
+        assert!(totals.receipts < 50 + methods.min(256), "{totals:?}");
+        assert!(scratch.verify().ok);
+    }
+}
+
+#[test]
+fn the_last_count_is_written_once_its_minute_is_over() {
+    let scratch = Scratch::new();
+    let mut log = scratch.writer([]);
+    (0..11).for_each(|ms| log.append(&refusal(ms)).unwrap());
+    log.append(&refusal(3_600_000)).unwrap();
+    let rows = joined(&scratch, Filter::default());
+    let last = rows[7..]
+        .iter()
+        .map(|row| (row.time.as_millisecond() as u64 - NOW, row.count));
+    assert_eq!(
+        last.collect::<Vec<_>>(),
+        [(7, None), (60_000, Some(3)), (3_600_000, None)]
+    );
+}
+
+#[test]
+fn a_server_that_fills_the_folder_loses_its_own_history_first() {
+    let scratch = Scratch::new();
+    let caps = Caps {
+        file: 64 << 10,
+        total: 512 << 10,
+    };
+    let write = |server: &str, times: std::ops::Range<u64>| {
+        let mut log = Log::with_caps(&scratch.state, caps).owned_by(server);
+        times.for_each(|ms| {
+            log.append(&Event {
+                server_id: server,
+                ..call(ms)
+            })
+            .unwrap()
+        });
+        log.close(NOW);
+    };
+    scratch.writer([0]).close(NOW);
+    write("quiet", 1..2);
+    write("busy", 2..1_000);
+    (1..5).for_each(|run| write("flood", run * 1_000..(run + 1) * 1_000));
+
+    let report = scratch.verify();
+    let since = |server: &str| report.servers_since[server].0.as_millisecond() as u64 - NOW;
+    assert_eq!(["01234567", "quiet", "busy"].map(since), [0, 1, 2]);
+    assert!(since("flood") > 3_000 && report.ok, "{report:?}");
+    assert_eq!(report.since, Some(report.servers_since["01234567"]));
+}
+
+#[test]
+fn more_files_are_read_than_are_ever_open() {
+    let scratch = Scratch::new();
+    for file in 0..100 {
+        let mut rows = Vec::new();
+        for ms in [file, 100 + file, 200 + file] {
+            call(ms).write_row(&mut rows);
+            rows.extend(b"}\n");
+        }
+        let path = scratch.state.create_dir("receipts").unwrap();
+        std::fs::write(
+            path.join(format!("20200101T000000Z-{file:08x}.jsonl")),
+            rows,
+        )
+        .unwrap();
+    }
+    let times = times(&mut Reader::new(&scratch.state, Filter::default()));
+    assert_eq!(times, (0..300).collect::<Vec<_>>());
+}
+
+#[test]
+fn each_call_is_read_once_with_what_became_of_it() {
+    let scratch = Scratch::new();
+    let mut log = scratch.writer([]);
+    let ran = |request_id| Event {
+        request_id,
+        policy_digest: "d",
+        ..call(0)
+    };
+    let denied = |request_id| Event {
+        allowed: false,
+        reason: "policy_block",
+        ..ran(request_id)
+    };
+    let result = |kind, request_id| Event {
+        kind,
+        method: Some("tools/call"),
+        allowed: kind == Kind::Masked,
+        enforced: true,
+        reason: "prohibited_content",
+        ..ran(request_id)
+    };
+    for event in [
+        ran("a"),
+        ran("b"),
+        Event {
+            other_reasons: &["argument_denied"],
+            ..denied("c")
+        },
+        call(0),
+        result(Kind::Withheld, "a"),
+        result(Kind::Masked, "b"),
+        // The first release gave a withheld result an id of its own.
+        ran("d"),
+        Event {
+            enforced: true,
+            ..denied("e")
+        },
+        result(Kind::Refusal, "f"),
+        ran("g"),
+        Event {
+            enforced: false,
+            ..result(Kind::Withheld, "g")
+        },
+        Event {
+            kind: Kind::Hold,
+            reason: "descriptor_changed",
+            ..denied("")
+        },
+        Event {
+            kind: Kind::FirstSight,
+            reason: "recorded_at_first_sight",
+            ..ran("")
+        },
+    ] {
+        log.append(&event).unwrap();
+    }
+    let rows = joined(&scratch, Filter::default());
+    let outline = |row: &Row| {
+        format!(
+            "{:?} {}",
+            row.outcome(),
+            row.reasons().collect::<Vec<_>>().join(" ")
+        )
+    };
+    assert_eq!(
+        rows.iter().map(outline).collect::<Vec<_>>(),
+        [
+            "Withheld prohibited_content",
+            "Masked prohibited_content",
+            "WouldDeny policy_block argument_denied",
+            "Passed no_policy",
+            "Withheld prohibited_content",
+            "Denied policy_block",
+            "WouldDeny prohibited_content",
+            "Held descriptor_changed",
+            "Recorded recorded_at_first_sight",
+        ]
+    );
+    let Counts {
+        calls,
+        denied,
+        would_deny,
+        withheld,
+        masked,
+        ..
+    } = totals(&scratch);
+    assert_eq!(
+        [calls, denied, would_deny, withheld, masked],
+        [7, 1, 2, 2, 1]
+    );
+    assert_eq!(
+        joined(
+            &scratch,
+            Filter {
+                denied: true,
+                ..Filter::default()
+            }
+        )
+        .len(),
+        7
+    );
+}
+
+#[test]
+fn a_damaged_index_stops_no_call_and_fails_verification_until_it_is_mended() {
+    for damage in [
+        Some(""),
+        Some("{}"),
+        Some("\0\0"),
+        Some(r#"{"format":1,"files":{},"signature":""}"#),
+        None,
+    ] {
+        for calls_meanwhile in [0, 1] {
+            let scratch = Scratch::new();
+            scratch.writer(0..2).close(NOW);
+            assert!(check(&scratch.state).is_ok() && !mend(&scratch.state, NOW).unwrap());
+            let first = scratch.files().remove(0);
+            match damage {
+                Some(text) => scratch
+                    .state
+                    .write_bytes("receipts/index.json", text.as_bytes())
+                    .unwrap(),
+                None => scratch.state.remove("receipts/index.json").unwrap(),
+            }
+            scratch.writer(0..calls_meanwhile).close(NOW);
+            assert!(!scratch.verify().ok && check(&scratch.state).unwrap_err().can_be_mended());
+
+            assert!(mend(&scratch.state, NOW).unwrap() && check(&scratch.state).is_ok());
+            let report = scratch.verify();
+            assert!(report.ok && report.index_rebuilt.is_some(), "{report:?}");
+            assert_eq!(totals(&scratch).calls as u64, 2 + calls_meanwhile);
+            std::fs::write(first, "").unwrap();
+            scratch.assert_fault(Some(1), "signed end is gone");
+        }
+    }
+}
+
+#[test]
+fn mending_does_not_cover_up_an_edited_row() {
+    let scratch = Scratch::new();
+    scratch.writer([0]).close(NOW);
+    scratch.rewrite(&[scratch.lines().concat().replace("echo", "else")]);
+    scratch.state.remove("receipts/index.json").unwrap();
+    assert!(mend(&scratch.state, NOW).unwrap());
+    scratch.assert_fault(Some(2), "edited");
+}
+
+#[test]
+fn the_check_fails_where_a_call_would_be_refused_and_leaves_nothing() {
+    let scratch = Scratch::new();
+    assert!(check(&scratch.state).is_ok());
+    assert_eq!(scratch.state.root().read_dir().unwrap().count(), 0);
+    for (name, text) in [
+        ("receipts", ""),
+        ("locks", ""),
+        ("keys", ""),
+        ("keys/receipts.json", "{"),
+        ("receipts/index.json", r#"{"format":2}"#),
+    ] {
+        let scratch = Scratch::new();
+        scratch.state.write_bytes(name, text.as_bytes()).unwrap();
+        let problem = check(&scratch.state).unwrap_err();
+        assert!(
+            !problem.can_be_mended() && problem.to_string().contains("refused"),
+            "{name}"
+        );
+        assert!(Log::new(&scratch.state).append(&call(0)).is_err(), "{name}");
+    }
 }

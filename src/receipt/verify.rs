@@ -1,22 +1,23 @@
 //! Checks every chain, signature and seal, and says where one does not hold.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::str::FromStr;
 
-use ed25519_dalek::{SigningKey, VerifyingKey};
+use ed25519_dalek::VerifyingKey;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::chain::{Head, RowTrailer};
 use super::error::ReceiptError;
 use super::files::{FOLDER, INDEX_NAME, KEY_PURPOSE, Lines, Listing, LogFile};
-use super::index::{Index, Seal};
-use super::read::Row;
+use super::index::{Index, Seal, stored_key};
+use super::row::{Row, RowKind};
 use crate::state::{StateError, StateRoot};
 
-/// After this many faults in one file, the rest of it says nothing new.
+/// The check of a file stops after this many faults.
 const MAX_FAULTS: usize = 10;
-/// A machine whose proxies are always killed has a great many unsigned stretches.
-const MAX_STRETCHES: usize = 100;
+/// A machine whose proxies are always killed has a great many unsigned ranges.
+const MAX_UNSIGNED_RANGES: usize = 100;
 
 /// The public half of the key that signs receipts, written as 64 hex digits.
 #[derive(Clone, Copy, Debug)]
@@ -28,13 +29,28 @@ pub(crate) struct Report {
     pub public_key: Option<String>,
     pub files: usize,
     pub receipts: usize,
+    /// The time of the oldest receipt. Anything earlier was never written, or was rotated away.
+    pub since: Option<Time>,
+    /// The time of each server's oldest receipt.
+    pub servers_since: BTreeMap<String, Time>,
+    /// When the index was last rebuilt. Rows that were removed before then cannot be detected.
+    pub index_rebuilt: Option<Time>,
     /// The receipts that their own writer did not sign.
     pub unsigned_receipts: usize,
     pub faults: Vec<Fault>,
-    /// The first stretches of unsigned rows.
-    pub unsigned: Vec<Stretch>,
+    /// The first ranges of unsigned rows.
+    pub unsigned: Vec<UnsignedRange>,
     /// The files in the folder that are not logs of this version, and were not checked.
     pub foreign: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Time(pub Timestamp);
+
+impl Serialize for Time {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&format_args!("{:.3}", self.0))
+    }
 }
 
 #[derive(Debug, Serialize)]
@@ -46,7 +62,7 @@ pub(crate) struct Fault {
 
 /// Rows that are chained, but that no checkpoint or end of their writer follows.
 #[derive(Debug, Serialize)]
-pub(crate) struct Stretch {
+pub(crate) struct UnsignedRange {
     pub file: String,
     pub first_line: u64,
     pub last_line: u64,
@@ -77,10 +93,7 @@ pub(crate) fn verify(state: &StateRoot, key: Option<PublicKey>) -> Result<Report
     let key_file = format!("keys/{KEY_PURPOSE}.json");
     let key = match key {
         Some(PublicKey(key)) => Some(key),
-        None if state.path(&key_file).exists() => {
-            Some(SigningKey::from_bytes(&state.key(KEY_PURPOSE)?).verifying_key())
-        }
-        None => None,
+        None => stored_key(state)?,
     };
     match key {
         Some(key) => report.check_files(state, &listing.logs, &key)?,
@@ -107,10 +120,7 @@ impl Report {
         logs: &[LogFile],
         key: &VerifyingKey,
     ) -> Result<(), StateError> {
-        let read_index = || match Index::read(state, key) {
-            Err(StateError::Damaged { .. } | StateError::Unknown { .. }) => Ok(None),
-            other => other,
-        };
+        let read_index = || Index::read(state, key);
         let index = read_index()?;
         let is_there = state.path(FOLDER).join(INDEX_NAME).exists();
         if index.is_none() && (is_there || logs.iter().any(|log| !log.is_newer())) {
@@ -152,6 +162,22 @@ impl Report {
         Ok(())
     }
 
+    fn count(&mut self, row: &Row) {
+        let time = Time(row.time);
+        self.receipts += 1;
+        self.since = Some(self.since.map_or(time, |since| since.min(time)));
+        if row.kind == RowKind::Repair {
+            self.index_rebuilt = self.index_rebuilt.max(Some(time));
+        } else if row.is_traffic()
+            && self
+                .servers_since
+                .get(row.server())
+                .is_none_or(|since| time < *since)
+        {
+            self.servers_since.insert(row.server().to_owned(), time);
+        }
+    }
+
     fn fault(&mut self, file: &str, line: Option<u64>, problem: impl Into<String>) {
         self.faults.push(Fault {
             file: file.to_owned(),
@@ -167,7 +193,7 @@ struct ChainVerifier<'a> {
     log: &'a LogFile,
     key: &'a VerifyingKey,
     line: u64,
-    /// What the row before states. After an unreadable line nothing is known.
+    /// The previous row's number and hash, which are unknown after an unreadable line.
     head: Option<Head>,
     /// Whether a `start` has come, and no `end` since.
     is_open: bool,
@@ -216,7 +242,7 @@ impl<'a> ChainVerifier<'a> {
         // Half a row is what a power cut leaves. It is never shown as a receipt.
         if lines.is_cut_short && !self.is_open && !is_running && self.faults == 0 {
             let line = self.line + 1;
-            self.push_stretch(line, line, false);
+            self.push_unsigned(line, line, false);
         }
         Ok(())
     }
@@ -224,16 +250,18 @@ impl<'a> ChainVerifier<'a> {
     fn check(&mut self, line: &[u8]) -> Result<(), String> {
         let before = self.head.take();
         let row = str::from_utf8(line).ok().and_then(Row::parse);
-        let (row, link) = row
+        let (row, trailer) = row
             .zip(RowTrailer::read(line))
             .ok_or("this line is not a row: it was edited or added")?;
-        self.head = Some(link.head);
+        self.head = Some(trailer.head);
         let was_open = self.is_open;
-        self.is_open = row.kind != "end";
-        self.report.receipts += usize::from(!row.is_mark());
+        self.is_open = row.kind != RowKind::End;
+        if !row.is_signature() {
+            self.report.count(&row);
+        }
 
         if let Some(before) = before {
-            let (expected, found) = (before.seq + 1, link.head.seq);
+            let (expected, found) = (before.seq + 1, trailer.head.seq);
             if found > expected {
                 return Err(format!(
                     "row {found} stands where row {expected} should: rows were removed or reordered"
@@ -243,21 +271,21 @@ impl<'a> ChainVerifier<'a> {
                     "row {found} stands after row {}: rows were reordered or repeated",
                     before.seq
                 ));
-            } else if before.hash_after(link.body) != link.head.hash {
+            } else if before.hash_after(trailer.body) != trailer.head.hash {
                 return Err("its hash does not match: this row was edited, or rows before it were rewritten".to_owned());
-            } else if !was_open && row.kind != "start" {
+            } else if !was_open && row.kind != RowKind::Start {
                 return Err("no signed start comes before this row: it was added".to_owned());
             }
         }
-        if row.is_mark() || link.signature.is_some() {
+        if row.is_signature() || trailer.signature.is_some() {
             let signed_line = std::mem::replace(&mut self.signed_line, self.line);
-            if !link.is_signed_by(self.key) {
+            if !trailer.is_signed_by(self.key) {
                 return Err(format!(
                     "its signature does not hold: rows from line {} on were rewritten, or another key signed them",
                     signed_line + 1
                 ));
             }
-            if was_open && row.kind == "start" && self.faults == 0 {
+            if was_open && row.kind == RowKind::Start && self.faults == 0 {
                 self.signed_line = signed_line;
                 self.note_unsigned(self.line - 1, false);
                 self.signed_line = self.line;
@@ -270,14 +298,14 @@ impl<'a> ChainVerifier<'a> {
     fn note_unsigned(&mut self, last_line: u64, running: bool) {
         if last_line > self.signed_line {
             self.report.unsigned_receipts += (last_line - self.signed_line) as usize;
-            self.push_stretch(self.signed_line + 1, last_line, running);
+            self.push_unsigned(self.signed_line + 1, last_line, running);
         }
     }
 
-    fn push_stretch(&mut self, first_line: u64, last_line: u64, running: bool) {
-        if self.report.unsigned.len() < MAX_STRETCHES {
+    fn push_unsigned(&mut self, first_line: u64, last_line: u64, running: bool) {
+        if self.report.unsigned.len() < MAX_UNSIGNED_RANGES {
             let file = self.log.name.clone();
-            self.report.unsigned.push(Stretch {
+            self.report.unsigned.push(UnsignedRange {
                 file,
                 first_line,
                 last_line,

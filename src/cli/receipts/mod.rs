@@ -1,21 +1,22 @@
 //! `sunglasses receipts`: lists, totals, follows and verifies the audit log.
 
 mod period;
+mod skipped;
 mod table;
 mod totals;
 mod verify;
 
 use std::collections::VecDeque;
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::time::Duration;
 
-use super::output::{self, CAUTION, COMMAND};
+use super::output::{self, COMMAND};
 use super::{Context, Outcome};
-use crate::receipt::{Filter, PublicKey, Reader, Row, Summary};
-use crate::text::{count, visible};
+use crate::receipt::{Counts, Filter, PublicKey, Reader, ReceiptError, Summary};
 use table::Table;
 
 pub use period::Period;
+pub use skipped::warn_of_skipped;
 
 const DEFAULT_LIMIT: usize = 40;
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(200);
@@ -37,7 +38,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
 
-    /// Show only what was denied, or would have been
+    /// Show only what was denied, withheld, masked or held, or would have been
     #[arg(long)]
     denied: bool,
 
@@ -81,129 +82,112 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     };
     let is_filtered = filter != Filter::default();
     let mut reader = Reader::new(&context.state, filter);
-    let mut summary = Summary::default();
-    let mut printer = Printer {
-        out: BufWriter::new(anstream::stdout()),
-        table: (!args.json).then(Table::new),
-    };
+    if args.summary {
+        let mut summary = Summary::default();
+        reader.read_joined(|row| {
+            summary.add(&row);
+            true
+        })?;
+        warn_of_skipped(&reader, context);
+        match summary.total.receipts {
+            _ if args.json => output::json(&summary)?,
+            0 => print_none(is_filtered, context),
+            _ => totals::print(&summary),
+        }
+        return Ok(0);
+    }
 
     let limit = args
         .limit
         .unwrap_or(if args.json { 0 } else { DEFAULT_LIMIT });
-    let mut last = VecDeque::new();
-    let mut is_heard = true;
-    reader.read(|row, text| {
-        if args.summary {
-            summary.add(row);
-            return true;
-        }
-        summary.total.add(row);
-        if limit == 0 {
-            is_heard = output::is_heard(printer.print(row, text));
-        } else {
-            let spare = (last.len() == limit).then(|| last.pop_front()).flatten();
-            text.clone_into(last.push_back_mut(spare.unwrap_or_default()));
-        }
-        is_heard
-    })?;
-    is_heard &= output::is_heard(printer.print_together(&last));
+    let mut printer = Printer {
+        out: BufWriter::new(anstream::stdout()),
+        table: (!args.json).then(Table::new),
+        total: Counts::default(),
+        left_out: false,
+    };
+    let mut is_heard = printer.print_new(&mut reader, limit)?;
     warn_of_skipped(&reader, context);
-
     while args.follow && is_heard {
         std::thread::sleep(FOLLOW_INTERVAL);
-        reader.read(|row, text| {
-            is_heard = output::is_heard(printer.print(row, text));
-            is_heard
-        })?;
-        is_heard &= output::is_heard(printer.out.flush());
+        is_heard = printer.print_new(&mut reader, 0)?;
     }
-
-    match (args.json, args.summary) {
-        (true, true) => output::json(&summary)?,
-        (true, false) => {}
-        _ if summary.total.receipts == 0 && is_filtered => say!("No receipts match."),
-        _ if summary.total.receipts == 0 => {
-            say!("No receipts yet. A wrapped server leaves one for each tool call.");
-            say!(
-                "See which are wrapped: {COMMAND}{}{COMMAND:#}",
-                context.suggest(&["list"])
-            );
-        }
-        (false, true) => totals::print(&summary),
-        (false, false) => {
-            say!("\n{}", totals::sentence(&summary.total));
-            if (1..summary.total.receipts).contains(&limit) {
-                say!("These are the last {limit}; {COMMAND}--limit 0{COMMAND:#} shows all.");
-            }
-        }
+    match printer.total.receipts {
+        _ if args.json => {}
+        0 => print_none(is_filtered, context),
+        _ => say!("\n{}", totals::sentence(&printer.total)),
+    }
+    if printer.left_out {
+        say!("These are the last {limit}; {COMMAND}--limit 0{COMMAND:#} shows all.");
     }
     Ok(0)
 }
 
-/// Says what `reader` had to leave out.
-pub fn warn_of_skipped(reader: &Reader, context: &Context) {
-    warn_of_foreign(reader.foreign.iter(), context);
-    if reader.unreadable > 0 {
-        let (lines, verify) = (
-            count(reader.unreadable, "unreadable line"),
-            context.suggest(&["receipts", "--verify"]),
+fn print_none(is_filtered: bool, context: &Context) {
+    if is_filtered {
+        say!("No receipts match.");
+    } else {
+        say!("No receipts yet. A wrapped server leaves one for each tool call.");
+        say!(
+            "See which are wrapped: {COMMAND}{}{COMMAND:#}",
+            context.suggest(&["list"])
         );
-        warn!("{CAUTION}warning:{CAUTION:#} skipped {lines}; run {COMMAND}{verify}{COMMAND:#}");
     }
 }
 
-fn warn_of_foreign<'a>(names: impl ExactSizeIterator<Item = &'a String>, context: &Context) {
-    const SHOWN: usize = 3;
-    let total = names.len();
-    if total > 0 {
-        let folder = context.show_path(&context.state.path("receipts"));
-        warn!(
-            "{CAUTION}warning:{CAUTION:#} skipped {} in {folder}",
-            count(total, "file")
-        );
-        warn!("  (from Python Sunglasses, a newer version, or of unknown format):");
-        names
-            .take(SHOWN)
-            .for_each(|name| warn!("  {}", visible(name)));
-    }
-    if total > SHOWN {
-        warn!("  and {} more", total - SHOWN);
-    }
-}
-
-/// Rows on their way to stdout. Unlike `say!` it buffers, and it tells when the reader has gone.
+/// Prints rows. Unlike `say!` it buffers, and it notices when stdout is closed.
 struct Printer {
     out: BufWriter<anstream::Stdout>,
     /// Without a table, rows are printed as JSON.
     table: Option<Table>,
+    total: Counts,
+    /// Whether the limit kept rows out of the table.
+    left_out: bool,
 }
 
 impl Printer {
-    fn print(&mut self, row: &Row<'_>, text: &str) -> io::Result<()> {
-        match &mut self.table {
-            Some(table) => self.out.write_all(table.lines(row).as_bytes()),
-            None if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) => {
-                writeln!(self.out, "{text}")
-            }
-            None => writeln!(
-                self.out,
-                "{}",
-                output::escape_hidden(&text.replace(['\r', '\t'], " "))
-            ),
-        }
-    }
-
-    /// Prints rows in columns that fit them all.
-    fn print_together(&mut self, texts: &VecDeque<String>) -> io::Result<()> {
-        let rows = || {
-            texts
-                .iter()
-                .filter_map(|text| Some((Row::parse(text)?, text)))
+    /// Prints the last `limit` of the new rows, or all with 0. Says whether stdout is still open.
+    fn print_new(&mut self, reader: &mut Reader, limit: usize) -> Result<bool, ReceiptError> {
+        let mut is_heard = true;
+        let mut write = |lines: String| {
+            is_heard = is_heard && output::is_heard(self.out.write_all(lines.as_bytes()));
+            is_heard
         };
         if let Some(table) = &mut self.table {
-            rows().for_each(|(row, _)| table.fit(&row));
+            let mut last = VecDeque::new();
+            reader.read_joined(|row| {
+                self.total.add(&row);
+                if limit == 0 {
+                    return write(table.lines(&row));
+                }
+                last.push_back(row);
+                self.left_out |= last.len() > limit && last.pop_front().is_some();
+                true
+            })?;
+            last.iter().for_each(|row| table.fit(row));
+            last.iter().all(|row| write(table.lines(row)));
+        } else {
+            let mut last = VecDeque::new();
+            reader.read(|_, text| {
+                last.push_back(text.to_owned());
+                let oldest = (last.len() > limit).then(|| last.pop_front()).flatten();
+                oldest
+                    .filter(|_| limit == 0)
+                    .is_none_or(|text| write(json_line(text)))
+            })?;
+            last.into_iter().all(|text| write(json_line(text)));
         }
-        rows().try_for_each(|(row, text)| self.print(&row, text))?;
-        self.out.flush()
+        Ok(is_heard && output::is_heard(self.out.flush()))
+    }
+}
+
+/// A stored row, with any hidden character that was edited into it made harmless.
+fn json_line(text: String) -> String {
+    match text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        true => text + "\n",
+        false => format!(
+            "{}\n",
+            output::escape_hidden(&text.replace(['\r', '\t'], " "))
+        ),
     }
 }

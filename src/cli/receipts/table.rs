@@ -7,12 +7,12 @@ use jiff::tz::TimeZone;
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::output::{self, BAD, CAUTION, GOOD, HEADING, QUIET};
-use crate::receipt::Row;
+use crate::receipt::{Outcome, Row};
 use crate::text::visible;
 
 const TITLES: [&str; 3] = ["SERVER", "TOOL", "DECISION"];
 /// A longer name runs over its column, rather than widen it for every row.
-const MAX_WIDTHS: [usize; 3] = [16, 28, 10];
+const MAX_WIDTHS: [usize; 3] = [16, 28, 14];
 /// What the time and the gaps between the columns take.
 const FIXED_WIDTH: usize = "00:00:00".len() + 4 * 2;
 
@@ -37,14 +37,14 @@ impl Table {
     }
 
     /// Widens the columns for `row`.
-    pub fn fit(&mut self, row: &Row<'_>) {
+    pub fn fit(&mut self, row: &Row) {
         for ((width, text), max) in self.widths.iter_mut().zip(cells(row)).zip(MAX_WIDTHS) {
             *width = Cell::width(text).clamp(*width, max);
         }
     }
 
     /// The line for `row`, after any headings that are due.
-    pub fn lines(&mut self, row: &Row<'_>) -> String {
+    pub fn lines(&mut self, row: &Row) -> String {
         self.fit(row);
         let columns =
             |texts: [_; 3]| [0, 1, 2].map(|column| Cell(texts[column], self.widths[column]));
@@ -60,12 +60,15 @@ impl Table {
         }
 
         let [server, tool, decision] = columns(cells(row));
-        let style = match (row.is_denied(), row.is_stopped()) {
-            (false, _) => GOOD,
-            (true, false) => CAUTION,
-            (true, true) => BAD,
+        let style = match row.outcome() {
+            Outcome::Denied | Outcome::Withheld => BAD,
+            Outcome::WouldDeny | Outcome::Masked | Outcome::Held | Outcome::Repaired => CAUTION,
+            _ => GOOD,
         };
-        let reason = visible(&row.reason_code);
+        let mut reason = row.reasons().map(visible).collect::<Vec<_>>().join(", ");
+        if let Some(count) = row.count {
+            reason += &format!(" ({count} more)");
+        }
         let _ = write!(
             lines,
             "{:.0}  {server}  {tool}  {style}{decision}{style:#}  {reason}",
@@ -85,14 +88,21 @@ impl Table {
     }
 }
 
-fn cells<'a>(row: &'a Row<'_>) -> [&'a str; 3] {
-    let decision = match row.kind {
-        "approval" => "approved",
-        "revocation" => "revoked",
-        "allowance" => "allowance",
-        _ if row.is_stopped() => "deny",
-        _ if row.is_denied() => "would deny",
-        _ => "allow",
+fn cells(row: &Row) -> [&str; 3] {
+    let decision = match row.outcome() {
+        Outcome::Passed => "allow",
+        Outcome::WouldDeny => "would deny",
+        Outcome::Denied => "deny",
+        Outcome::Withheld => "ran, withheld",
+        Outcome::Masked if row.tool.is_empty() => "masked",
+        Outcome::Masked => "ran, masked",
+        Outcome::Held => "held",
+        Outcome::Recorded => "recorded",
+        Outcome::Approved => "approved",
+        Outcome::Revoked => "revoked",
+        Outcome::Allowance => "allowance",
+        Outcome::Repaired => "repaired",
+        Outcome::Unknown => "unknown",
     };
     [row.server(), row.subject(), decision]
 }

@@ -7,15 +7,21 @@ use crate::cli::output::HEADING;
 use crate::receipt::{Counts, Summary};
 use crate::text::count;
 
-const MAX_NAME_WIDTH: usize = 50;
+const MAX_NAME_WIDTH: usize = 32;
 
 pub fn sentence(total: &Counts) -> String {
     let (receipts, calls) = (count(total.receipts, "receipt"), count(total.calls, "call"));
-    let observed = match total.would_deny {
-        0 => String::new(),
-        more => format!(", {more} more that would have been"),
-    };
-    format!("{receipts} ({calls}): {} denied{observed}.", total.denied)
+    let mut sentence = format!("{receipts} ({calls}): {} denied", total.denied);
+    for (number, what) in [
+        (total.would_deny, "more that would have been"),
+        (total.withheld, "ran with the result withheld"),
+        (total.masked, "masked"),
+    ] {
+        if number > 0 {
+            sentence += &format!(", {number} {what}");
+        }
+    }
+    sentence + "."
 }
 
 pub fn print(summary: &Summary) {
@@ -27,7 +33,7 @@ pub fn print(summary: &Summary) {
     let width = names.max().unwrap_or(0).clamp(TITLE.len(), MAX_NAME_WIDTH);
 
     say!(
-        "{HEADING}{}    CALLS   DENIED  WOULD DENY{HEADING:#}",
+        "{HEADING}{}    CALLS   DENIED  WOULD DENY  WITHHELD  MASKED{HEADING:#}",
         Cell(TITLE, width)
     );
     for (server, tools) in &summary.servers {
@@ -40,12 +46,14 @@ pub fn print(summary: &Summary) {
                 calls,
                 denied,
                 would_deny,
+                withheld,
+                masked,
                 ..
             },
         ) in tools
         {
             say!(
-                "  {} {calls:>8} {denied:>8} {would_deny:>11}",
+                "  {} {calls:>8} {denied:>8} {would_deny:>11} {withheld:>9} {masked:>7}",
                 Cell(tool, width - 2)
             );
         }

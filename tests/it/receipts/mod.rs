@@ -148,14 +148,15 @@ fn filters_narrow_the_rows_and_the_totals() {
 
     let table = sandbox
         .run(&["receipts", "--limit", "4"])
-        .prints("  mail    delete  deny      policy_block\n");
+        .prints("  mail    delete  deny           policy_block\n");
     table
-        .prints("10 receipts (8 calls): 6 denied.")
+        .prints("  mail    read    ran, withheld  prohibited_content")
+        .prints("10 receipts (8 calls): 4 denied, 2 ran with the result withheld.")
         .prints("--limit 0");
     let summary = sandbox.run(&["receipts", "--summary", "--json"]).json();
     assert_eq!(
         summary["servers"]["mail"]["read"],
-        json!({"receipts": 3, "calls": 2, "denied": 1, "would_deny": 0})
+        json!({"receipts": 3, "calls": 2, "denied": 0, "would_deny": 0, "withheld": 1, "masked": 0})
     );
     assert_eq!(summary["reasons"]["policy_block"], 2);
 }

@@ -1,0 +1,47 @@
+//! Joins a call and the later row about its result into one.
+
+use std::collections::VecDeque;
+
+use super::row::{Outcome, Row};
+
+/// How many rows may lie between a call and its result. One that comes later is shown alone.
+const MAX_DISTANCE: usize = 10_000;
+
+/// The latest rows, kept back in case a result follows.
+#[derive(Default)]
+pub struct Joiner {
+    rows: VecDeque<Row>,
+}
+
+impl Joiner {
+    /// Takes the next row, and gives the oldest one if it need not be kept any longer.
+    pub fn push(&mut self, mut row: Row) -> Option<Row> {
+        if row.is_result()
+            && let Some(call) = self.rows.iter_mut().rev().find(|call| answers(&row, call))
+        {
+            call.rule_ids.append(&mut row.rule_ids);
+            call.answer = Some(Box::new(row));
+            return None;
+        }
+        self.rows.push_back(row);
+        (self.rows.len() > MAX_DISTANCE).then(|| self.rows.pop_front())?
+    }
+
+    pub fn finish(self) -> impl Iterator<Item = Row> {
+        self.rows.into_iter()
+    }
+}
+
+/// A row without the field `result` has a request id of its own, and is taken to answer the latest
+/// call of its tool that reached the server.
+fn answers(result: &Row, call: &Row) -> bool {
+    let is_same = match result.result {
+        Some(_) => call.request_id == result.request_id,
+        None => call.tool == result.tool,
+    };
+    is_same
+        && call.is_call()
+        && call.server_id == result.server_id
+        && call.answer.is_none()
+        && call.outcome() != Outcome::Denied
+}
