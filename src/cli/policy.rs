@@ -7,10 +7,8 @@ use serde_json::json;
 use super::output::{self, CAUTION, COMMAND, GOOD};
 use super::receipts::{self, Period};
 use super::{Context, Failure, Outcome};
-use crate::approval::Store;
-use crate::policy::{Draft, Policy, likely_meant};
+use crate::policy::{self, Draft, Policy};
 use crate::receipt::{Filter, Reader};
-use crate::scan;
 use crate::text::{count, visible};
 
 /// Check a tool policy, or draft one from the receipts
@@ -77,12 +75,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 
 fn check(file: &Path, json: bool, context: &Context) -> Outcome {
     let policy = Policy::load(file)?;
-    let warnings = [
-        policy.warnings(),
-        unknown_tools(&policy, context),
-        unknown_rules(&policy, context),
-    ]
-    .concat();
+    let warnings = policy::warnings(&policy, &context.state, &context.suggest(&["approve"]));
     if json {
         output::json(&json!({
             "policy_digest": policy.digest(),
@@ -109,41 +102,6 @@ fn check(file: &Path, json: bool, context: &Context) -> Outcome {
     ]);
     say!("To apply it: {COMMAND}{install}{COMMAND:#}");
     Ok(0)
-}
-
-/// A rule for a misspelt tool leaves the real one to `*`, or to no rule at all.
-fn unknown_tools(policy: &Policy, context: &Context) -> Vec<String> {
-    let known = match Store::new(&context.state).known_tool_names() {
-        Ok(known) => known,
-        Err(error) => return vec![format!("tool names were not checked: {error}")],
-    };
-    let unknown = policy.tools().filter(|tool| !known.contains(*tool));
-    let warning = |tool| {
-        let meant = likely_meant(tool, known.iter().map(String::as_str));
-        let fix = meant.map(|meant| format!("; did you mean {meant:?}?"));
-        format!(
-            "no captured server has the tool {tool:?}{}",
-            fix.unwrap_or_default()
-        )
-    };
-    let mut warnings: Vec<_> = unknown.map(warning).collect();
-    if known.is_empty() && !warnings.is_empty() {
-        let approve = context.suggest(&["approve"]);
-        warnings.push(format!(
-            "no tools are captured yet; `{approve}` captures them"
-        ));
-    }
-    warnings
-}
-
-fn unknown_rules(policy: &Policy, context: &Context) -> Vec<String> {
-    match scan::load(&context.state) {
-        Err(error) => vec![format!("exemptions were not checked: {error}")],
-        Ok(scanner) => (policy.exempted_rule_ids())
-            .filter(|id| !scanner.is_rule_id(id))
-            .map(|id| format!("no credential rule has the id {id:?}; copy it from a refusal"))
-            .collect(),
-    }
 }
 
 fn suggest(filter: Filter, json: bool, context: &Context) -> Outcome {

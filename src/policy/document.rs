@@ -1,10 +1,12 @@
 //! A whole policy, and the rule that it gives a tool.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::str::FromStr;
 
 use super::error::PolicyError;
+use super::names::Names;
 use super::parse;
 use super::rule::{Direction, EVERY_TOOL, Rule, plain_rule_id};
 use super::source::{Source, read};
@@ -25,6 +27,7 @@ use crate::digest::sha256_hex;
 #[derive(Clone, Debug)]
 pub struct Policy {
     pub(super) rules: BTreeMap<String, Rule>,
+    pub(super) names: Names,
     digest: String,
     /// Top-level keys that have no effect.
     ignored: Vec<String>,
@@ -57,7 +60,7 @@ impl Policy {
 
     /// Whether `tool` is to be left out of lists.
     pub(crate) fn hides(&self, tool: &str) -> bool {
-        self.rule(tool).is_some_and(|(_, rule)| rule.hide)
+        self.rule_for(tool).is_some_and(|rule| rule.hide)
     }
 
     /// Whether findings of the credential rule `rule_id` pass for `tool` in this direction.
@@ -72,12 +75,6 @@ impl Policy {
         exemptions.map(|(_, id)| id.as_str())
     }
 
-    /// The tools that have a rule of their own.
-    pub(crate) fn tools(&self) -> impl Iterator<Item = &str> {
-        let names = self.rules.keys().map(String::as_str);
-        names.filter(|name| *name != EVERY_TOOL)
-    }
-
     pub(crate) fn rule_count(&self) -> usize {
         self.rules.len()
     }
@@ -86,24 +83,52 @@ impl Policy {
     pub(crate) fn warnings(&self) -> Vec<String> {
         let ignored = self.ignored.iter();
         let mut warnings: Vec<_> = ignored
-            .map(|key| format!("the top-level key {key:?} has no effect"))
+            .map(|key| match key.as_str() {
+                "enforce" | "mode" => format!(
+                    "the top-level key {key:?} has no effect; only --enforce turns a policy on"
+                ),
+                _ => format!("the top-level key {key:?} has no effect"),
+            })
             .collect();
         for (tool, rule) in &self.rules {
             let mut warn = |text| warnings.push(format!("tool {tool:?}: {text}"));
-            if rule.hide && !rule.block {
-                warn(r#"it is hidden but can still be called; add "block": true"#);
-            }
             if rule.block && (rule.rate_limit.is_some() || !rule.arguments.is_empty()) {
                 warn("it is blocked, so its limit and argument rules have no effect");
             }
             if rule.require == Some("gateway") {
                 warn(r#""require" is logged and not enforced, as stdio has no caller identity"#);
             }
-            if tool != EVERY_TOOL && tool.contains('*') {
-                warn(r#"names are matched exactly; only "*" alone is a wildcard"#);
+            if tool.contains('*') && !rule.exemptions.is_empty() {
+                warn("an exemption is for one tool, so it has no effect under a pattern");
             }
         }
         warnings
+    }
+
+    /// Tells the policy the name by which clients know its server, which some of them put before
+    /// the names of its tools.
+    #[allow(dead_code)]
+    pub(crate) fn for_server(self, name: Option<&str>) -> Policy {
+        let names = Names::new(self.rules.keys(), name);
+        Policy { names, ..self }
+    }
+
+    /// The rule for `tool`: the one with its exact name, or else the longest pattern, tightened by
+    /// any pattern that is as long and by any rule that is nearly spelled like the tool.
+    pub(crate) fn rule_for(&self, tool: &str) -> Option<Cow<'_, Rule>> {
+        if let Some(rule) = self.rules.get(tool) {
+            return Some(Cow::Borrowed(rule));
+        }
+        let mut applied: Option<Cow<'_, Rule>> = None;
+        for found in self.names.applying(tool) {
+            let rule = self.rules.get(found.rule)?;
+            match &mut applied {
+                Some(applied) if rule.restricts() => applied.to_mut().tighten(rule),
+                Some(_) => {}
+                None => applied = Some(Cow::Borrowed(rule)),
+            }
+        }
+        applied
     }
 
     /// The one rule that applies to `tool`, with its name. Rules are never merged.
@@ -132,6 +157,7 @@ impl FromStr for Policy {
     fn from_str(text: &str) -> Result<Policy, PolicyError> {
         let parsed = parse::policy(text.trim_start_matches('\u{feff}'))?;
         Ok(Policy {
+            names: Names::new(parsed.rules.keys(), None),
             rules: parsed.rules,
             digest: parsed.digest,
             ignored: parsed.ignored,

@@ -1,18 +1,24 @@
 //! Tool policy: which calls may pass, how often, and with which arguments.
 
 mod argument;
+mod check;
 mod digest;
 mod document;
 mod engine;
 mod error;
 mod folder;
 mod hint;
+mod names;
 mod parse;
+mod pattern;
+mod problem;
 mod rate;
 mod rule;
 mod site;
 mod source;
 mod suggest;
+#[cfg(test)]
+mod tests;
 mod watch;
 mod window;
 
@@ -20,9 +26,10 @@ pub use document::Policy;
 pub use error::PolicyError;
 #[allow(unused_imports)]
 pub(crate) use {
+    check::warnings,
     engine::*,
     folder::Base,
-    hint::likely_meant,
+    problem::{Problem, ServerTools},
     rate::RateLimit,
     rule::{Direction, Rule},
     source::{Source, read},

@@ -20,6 +20,14 @@ pub struct RateLimit {
     text: String,
 }
 
+impl RateLimit {
+    /// Whether calls that keep to this limit always keep to `other` as well.
+    pub fn is_within(&self, other: &RateLimit) -> bool {
+        let periods = other.period_ms.div_ceil(self.period_ms);
+        self.calls.saturating_mul(periods.into()) <= other.calls
+    }
+}
+
 impl FromStr for RateLimit {
     type Err = String;
 

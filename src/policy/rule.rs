@@ -18,6 +18,29 @@ pub(crate) struct Rule {
     pub exemptions: Vec<(Direction, String)>,
 }
 
+impl Rule {
+    /// Whether the rule can deny a call or hide a tool.
+    pub fn restricts(&self) -> bool {
+        self.block || self.hide || self.rate_limit.is_some() || !self.arguments.is_empty()
+    }
+
+    /// Adds the restrictions of `other`. A tool has one rate limit, so that of `other` is taken
+    /// only if it allows nothing that the present one denies.
+    pub fn tighten(&mut self, other: &Rule) {
+        self.block |= other.block;
+        self.hide |= other.hide;
+        self.arguments.extend_from_slice(&other.arguments);
+        if let Some(limit) = &other.rate_limit
+            && self
+                .rate_limit
+                .as_ref()
+                .is_none_or(|own| limit.is_within(own))
+        {
+            self.rate_limit = Some(limit.clone());
+        }
+    }
+}
+
 /// Whether text goes to a tool or comes from it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Direction {

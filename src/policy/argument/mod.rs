@@ -7,19 +7,23 @@ mod tests;
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
-
-use regex::Regex;
+use std::sync::Arc;
 
 use super::folder::{self, Base, Folder, Refusal};
+use super::pattern::Pattern;
 use super::site::{Address, Site};
 
 #[derive(Clone, Debug)]
 pub struct ArgumentRule {
     /// As the policy spells it: a name, or a JSON Pointer to a nested one.
     pub name: String,
-    steps: Vec<String>,
-    presence: Presence,
-    checks: Vec<Check>,
+    /// Where the rule is in the policy, such as `tools.push.arguments.force`.
+    #[allow(dead_code)]
+    pub id: String,
+    /// The keys that lead from a call's `arguments` to the value.
+    pub steps: Vec<String>,
+    pub presence: Presence,
+    checks: Arc<[Check]>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,12 +47,6 @@ pub enum Check {
     Max(f64),
 }
 
-#[derive(Clone, Debug)]
-pub struct Pattern {
-    written: String,
-    regex: Regex,
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scalar<'a> {
     Text(Cow<'a, str>),
@@ -59,14 +57,14 @@ pub enum Scalar<'a> {
 /// How a call breaks a rule. It never holds the argument's value, which may be a secret.
 #[derive(Debug)]
 pub struct Breach {
-    /// The field of the rule, after a dot, or nothing if the argument itself is amiss.
+    /// The field of the rule, after a dot, or nothing if the argument is missing or misplaced.
     pub field: &'static str,
     /// The end of a sentence that starts with the argument's name.
     pub demand: String,
 }
 
 impl ArgumentRule {
-    pub fn new(name: &str, presence: Presence, checks: Vec<Check>) -> ArgumentRule {
+    pub fn new(tool: &str, name: &str, presence: Presence, checks: Vec<Check>) -> ArgumentRule {
         let unescape = |step: &str| step.replace("~1", "/").replace("~0", "~");
         let steps = match name.strip_prefix('/') {
             Some(pointer) => pointer.split('/').map(unescape).collect(),
@@ -74,10 +72,11 @@ impl ArgumentRule {
         };
         let name = name.to_owned();
         ArgumentRule {
+            id: format!("tools.{tool}.arguments.{name}"),
             name,
             steps,
             presence,
-            checks,
+            checks: checks.into(),
         }
     }
 
@@ -182,7 +181,7 @@ impl Check {
                 ),
             },
             Check::Matches(patterns) => match text {
-                Some(text) if patterns.iter().any(|pattern| pattern.regex.is_match(text)) => Ok(()),
+                Some(text) if patterns.iter().any(|pattern| pattern.is_match(text)) => Ok(()),
                 _ => breach(
                     ".matches",
                     format!(
@@ -194,7 +193,7 @@ impl Check {
             Check::NotMatches(patterns) => {
                 let hit = patterns
                     .iter()
-                    .find(|pattern| text.is_none_or(|text| pattern.regex.is_match(text)));
+                    .find(|pattern| text.is_none_or(|text| pattern.is_match(text)));
                 hit.map_or(Ok(()), |hit| {
                     breach(
                         ".not_matches",
@@ -209,39 +208,6 @@ impl Check {
             Check::Max(max) if number.is_some_and(|number| number <= *max) => Ok(()),
             Check::Max(max) => breach(".max", format!("must be a number of at most {max}")),
         }
-    }
-}
-
-impl Pattern {
-    pub fn anywhere(written: &str) -> Result<Pattern, String> {
-        Pattern::compile(written, written)
-    }
-
-    /// A pattern that must cover the whole value, so that `main` does not admit `main; reboot`.
-    pub fn whole(written: &str) -> Result<Pattern, String> {
-        // Compiled alone first, or `a)|(b` would close our group and escape the anchors.
-        Pattern::anywhere(written)?;
-        Pattern::compile(written, &format!(r"\A(?:{written})\z"))
-    }
-
-    fn compile(written: &str, source: &str) -> Result<Pattern, String> {
-        // JSON turns the `\b` that was meant as a word boundary into a backspace.
-        if written.contains('\u{8}') {
-            return Err(r"the pattern holds a backspace; for a word boundary write \\b".to_owned());
-        }
-        let regex = Regex::new(source).map_err(|error| {
-            let error = error.to_string();
-            let cause = error.rsplit("error: ").next().unwrap_or_default();
-            format!("{written:?} is not a valid regular expression ({cause}); correct it")
-        })?;
-        let written = written.to_owned();
-        Ok(Pattern { written, regex })
-    }
-}
-
-impl Display for Pattern {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "/{}/", self.written)
     }
 }
 
@@ -267,7 +233,7 @@ impl Display for Scalar<'_> {
 
 /// A key as the most forgiving servers read it. Go's decoder takes `Path` for `path` and `ſ` for
 /// `s`, and other libraries take `repoPath` for `repo_path`.
-fn loosely(key: &str) -> impl Iterator<Item = char> {
+pub fn loosely(key: &str) -> impl Iterator<Item = char> {
     let letters = key.chars().filter(|c| !matches!(c, '_' | '-'));
     let lower = letters
         .flat_map(char::to_uppercase)

@@ -1,4 +1,4 @@
-//! A value in a policy file that knows its place, so that every complaint can name it.
+//! A value in a policy file that knows its line and its keys, so that an error can name them.
 
 use std::collections::HashSet;
 use std::fmt::Display;
@@ -53,7 +53,7 @@ impl<'a> Field<'a> {
         self.error(format!("found {found}, but it must be {what}"))
     }
 
-    /// The complaint that this field's name is not among `known`.
+    /// The error for a field whose name is not among `known`.
     pub fn unknown(&self, known: &[&str]) -> PolicyError {
         self.error(format!("unknown field; {}", choose(self.name(), known)))
     }
@@ -72,7 +72,7 @@ impl<'a> Field<'a> {
             };
             match seen.insert(field.name()) {
                 true => Ok(field),
-                false => Err(field.error("it is given twice; keep one")),
+                false => Err(field.error("it is given twice; merge the two")),
             }
         });
         members.collect()
@@ -88,7 +88,7 @@ impl<'a> Field<'a> {
             single => std::slice::from_ref(single),
         };
         if values.is_empty() {
-            return Err(self.error("the list is empty; add a value, or remove the field"));
+            return Err(self.error("the list is empty; add a value"));
         }
         let element = |value| Field {
             value,

@@ -2,6 +2,7 @@
 //! is silently skipped lets calls through.
 
 mod field;
+mod misplaced;
 mod rule;
 #[cfg(test)]
 mod tests;
@@ -14,10 +15,8 @@ use super::digest;
 use super::error::PolicyError;
 use super::rule::Rule;
 use field::Field;
-use rule::{RULE_FIELDS, rule};
+use rule::rule;
 
-/// Top-level keys that are plainly notes, and so earn no warning.
-const NOTES: &[&str] = &["$schema", "version", "name", "description", "comment"];
 const EXAMPLE: &str = r#"{"tools": {"delete_repo": {"block": true}}}"#;
 
 /// What the text of a valid policy says.
@@ -59,45 +58,24 @@ pub fn policy(text: &str) -> Result<Parsed, PolicyError> {
     };
 
     let top = Field::top(text, value);
-    let (mut tools, mut ignored) = (None, Vec::new());
-    for member in top.members(EXAMPLE)? {
-        match member.name() {
-            "tools" => tools = Some(member),
-            name if NOTES.contains(&name) => {}
-            name => {
-                refuse_if_misplaced(&member)?;
-                ignored.push(name.to_owned());
-            }
+    let (tools, others): (Vec<_>, Vec<_>) = (top.members(EXAMPLE)?.into_iter())
+        .filter(|member| !misplaced::is_note(member.name()))
+        .partition(|member| member.name() == "tools");
+    let mut rules = BTreeMap::new();
+    if let Some(tools) = tools.first() {
+        for tool in tools.members(r#"{"delete_repo": {"block": true}}"#)? {
+            rules.insert(tool.name().to_owned(), rule(&tool)?);
         }
     }
-    let tools =
-        tools.ok_or_else(|| top.error(format!(r#""tools" is missing; start from {EXAMPLE}"#)))?;
-    let rules = tools.members(r#"{"delete_repo": {"block": true}}"#)?;
-    let rules = rules
-        .iter()
-        .map(|tool| Ok((tool.name().to_owned(), rule(tool)?)));
-    Ok(Parsed {
-        rules: rules.collect::<Result<_, PolicyError>>()?,
-        digest: digest::of(tools.value),
-        ignored,
-    })
-}
-
-/// Other top-level keys are allowed, as in protect-mcp, unless they are meant to be rules.
-fn refuse_if_misplaced(member: &Field<'_>) -> Result<(), PolicyError> {
-    let is_rule_field = |name: &str| RULE_FIELDS.contains(&name);
-    let mut inner = member
-        .value
-        .as_object()
-        .into_iter()
-        .flat_map(|object| &object.properties);
-    if strsim::damerau_levenshtein(&member.name().to_lowercase(), "tools") <= 1 {
-        Err(member.unknown(&["tools"]))
-    } else if is_rule_field(member.name()) {
-        Err(member.error(r#"it has no effect here; move it into a rule under "tools""#))
-    } else if inner.any(|field| is_rule_field(field.name.as_str())) {
-        Err(member.error(r#"it has no effect here; move it into "tools""#))
-    } else {
-        Ok(())
+    for other in &others {
+        if let Some(fix) = misplaced::fix(other.name(), other.value, &rules) {
+            return Err(other.error(format!("it has no effect here; {fix}")));
+        }
     }
+    let missing = || top.error(format!(r#""tools" is missing; start from {EXAMPLE}"#));
+    Ok(Parsed {
+        rules,
+        digest: digest::of(tools.first().ok_or_else(missing)?.value),
+        ignored: others.iter().map(|other| other.name().to_owned()).collect(),
+    })
 }

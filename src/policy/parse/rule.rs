@@ -3,10 +3,12 @@
 use jsonc_parser::ast::Value;
 
 use super::field::Field;
-use crate::policy::argument::{ArgumentRule, Check, Pattern, Presence, Scalar};
+use crate::policy::argument::{ArgumentRule, Check, Presence, Scalar};
 use crate::policy::error::PolicyError;
 use crate::policy::folder::Folder;
-use crate::policy::hint::choose;
+use crate::policy::hint::{choose, likely_meant};
+use crate::policy::names::letters;
+use crate::policy::pattern::Pattern;
 use crate::policy::rule::{Direction, EVERY_TOOL, Rule, plain_rule_id};
 
 pub const RULE_FIELDS: &[&str] = &[
@@ -41,7 +43,10 @@ pub fn rule(tool: &Field<'_>) -> Result<Rule, PolicyError> {
             "require" => rule.require = Some(field.string("gateway", requirement)?),
             "arguments" => {
                 let arguments = field.members(r#"{"path": {"under": ["/data"]}}"#)?;
-                rule.arguments = arguments.iter().map(argument).collect::<Result<_, _>>()?;
+                rule.arguments = arguments
+                    .iter()
+                    .map(|field| argument(tool.name(), field))
+                    .collect::<Result<_, _>>()?;
             }
             "exempt" if tool.name() == EVERY_TOOL => {
                 return Err(
@@ -49,10 +54,41 @@ pub fn rule(tool: &Field<'_>) -> Result<Rule, PolicyError> {
                 );
             }
             "exempt" => rule.exemptions = exemptions(&field)?,
-            _ => return Err(field.unknown(RULE_FIELDS)),
+            _ => return Err(unknown_rule_field(&field)),
         }
     }
     Ok(rule)
+}
+
+/// Says what to write instead of a field that is not known. It never suggests `require`, which is
+/// not enforced, nor a field that does less than the name promises.
+fn unknown_rule_field(field: &Field<'_>) -> PolicyError {
+    const BLOCK: &str = r#"to stop the tool, use "block": true"#;
+    let name: String = letters(field.name()).collect();
+    let starts = |words: &[&str]| words.iter().any(|word| name.starts_with(word));
+    let fix = if name.contains("approv") || name.contains("confirm") || name == "ask" {
+        format!("this version cannot ask a person before a call; {BLOCK}")
+    } else if name.contains("tier") || starts(&["require"]) {
+        format!("stdio has no caller identity to check; {BLOCK}")
+    } else if name == "ratelimits" {
+        r#"stdio has no tiers of callers; give the lowest limit as "rate_limit""#.to_owned()
+    } else if starts(&["deny", "denied", "disable", "enable", "allow"]) {
+        BLOCK.to_owned()
+    } else if starts(&["hid"]) {
+        r#"did you mean "hide"? Add "block": true to stop calls as well"#.to_owned()
+    } else if likely_meant(&name, ["exempt"]).is_some() {
+        choose(&name, &["exempt"])
+    } else {
+        choose(&name, &["block", "hide", "rate_limit", "arguments"])
+    };
+    field.error(format!("unknown field; {fix}"))
+}
+
+fn unknown_argument_field(field: &Field<'_>) -> PolicyError {
+    match likely_meant(field.name(), ["required"]) {
+        Some(_) => field.error("unknown field; an argument that has a check is required already"),
+        None => field.unknown(ARGUMENT_FIELDS),
+    }
 }
 
 fn requirement(word: &str) -> Result<&'static str, String> {
@@ -77,7 +113,7 @@ fn exemptions(exempt: &Field<'_>) -> Result<Vec<(Direction, String)>, PolicyErro
     Ok(exemptions)
 }
 
-fn argument(argument: &Field<'_>) -> Result<ArgumentRule, PolicyError> {
+fn argument(tool: &str, argument: &Field<'_>) -> Result<ArgumentRule, PolicyError> {
     let folders = |field: &Field<'_>| field.each(|folder| folder.string("/data", str::parse));
     let patterns = |field: &Field<'_>, compile: fn(&str) -> Result<Pattern, String>| {
         field.each(|pattern| pattern.string("[a-z]+", compile))
@@ -99,7 +135,7 @@ fn argument(argument: &Field<'_>) -> Result<ArgumentRule, PolicyError> {
             "max" => checks.push(Check::Max(field.number()?)),
             "optional" => optional = field.boolean()?,
             "absent" => absent = field.boolean()?,
-            _ => return Err(field.unknown(ARGUMENT_FIELDS)),
+            _ => return Err(unknown_argument_field(&field)),
         }
     }
     if !under.is_empty() {
@@ -112,7 +148,7 @@ fn argument(argument: &Field<'_>) -> Result<ArgumentRule, PolicyError> {
         (true, true) => Presence::Absent,
         (true, false) => {
             return Err(
-                argument.error(r#""absent" leaves no value to check; remove one or the other"#)
+                argument.error(r#""absent" leaves no value to check; remove the other checks"#)
             );
         }
         (false, true) => {
@@ -121,7 +157,7 @@ fn argument(argument: &Field<'_>) -> Result<ArgumentRule, PolicyError> {
         (false, false) if optional => Presence::Optional,
         (false, false) => Presence::Required,
     };
-    Ok(ArgumentRule::new(argument.name(), presence, checks))
+    Ok(ArgumentRule::new(tool, argument.name(), presence, checks))
 }
 
 fn scalar(field: &Field<'_>) -> Result<Scalar<'static>, PolicyError> {

@@ -131,6 +131,99 @@ fn what_could_be_misread_is_refused() {
 }
 
 #[test]
+fn a_restriction_beside_tools_is_refused_with_its_right_spelling() {
+    let (rest, each, allow) = (
+        r#""*": {"block": true}"#,
+        r#""NAME": {"block": true}"#,
+        r#""NAME": {}"#,
+    );
+    for (member, fix) in [
+        (r#""default":"deny""#, rest),
+        (r#""defaultAction":"BLOCK""#, rest),
+        (r#""default_policy":"ask""#, rest),
+        (r#""deny_by_default":true"#, rest),
+        (r#""allow_unknown_tools":false"#, rest),
+        (r#""policy":{"default":"deny"}"#, rest),
+        (r#""default":{"block":true}"#, r#"under the name "*""#),
+        (r#""deny":["a"]"#, each),
+        (r#""deny":"a""#, each),
+        (r#""block":["a"]"#, each),
+        (r#""blacklist":["a"]"#, each),
+        (r#""disabledTools":["a"]"#, each),
+        (r#""require_approval":["a"]"#, each),
+        (r#""permissions":{"deny":["a"]}"#, each),
+        (r#""rules":[{"tool":"a","action":"deny"}]"#, each),
+        (r#""servers":{"m":{"tools":{"a":{"block":true}}}}"#, each),
+        (r#""delete_repo":"deny""#, each),
+        (r#""policy_engine":"cedar""#, each),
+        (r#""allow":["a"]"#, allow),
+        (r#""allowed_tools":[]"#, allow),
+        (r#""readOnly":true"#, allow),
+        (r#""allowed_paths":["/a"]"#, r#""under""#),
+        (r#""rateLimit":"5/hour""#, r#""rate_limit""#),
+    ] {
+        assert_refused(&format!(r#"{{"tools":{{}},{member}}}"#), fix);
+    }
+}
+
+#[test]
+fn a_key_beside_tools_that_promises_nothing_more_is_ignored() {
+    let tools = r#""tools":{"a":{"block":true},"b":{},"*":{"block":true}}"#;
+    let digest = |text: String| text.parse::<Policy>().expect(&text).digest().to_owned();
+    for member in [
+        r#""note":"deny""#,
+        r#""owner":{"team":"x","approved_by":"y"}"#,
+        r#""blocked":"because it is dangerous""#,
+        r#""blocked_reason":"dangerous""#,
+        r#""default":"allow""#,
+        r#""default":"deny""#,
+        r#""default_tier":"unknown""#,
+        r#""deny":[]"#,
+        r#""deny":["a"]"#,
+        r#""allow":["b"]"#,
+        r#""allow":["*"]"#,
+        r#""signing":{"enabled":true}"#,
+        r#""enforce":true"#,
+    ] {
+        assert_eq!(
+            digest(format!("{{{tools},{member}}}")),
+            digest(format!("{{{tools}}}"))
+        );
+    }
+}
+
+#[test]
+fn no_hint_leads_to_less_protection() {
+    let error = |rule: &str| with_rule(rule).parse::<Policy>().unwrap_err().to_string();
+    for field in [
+        "require_approval",
+        "requireApproval",
+        "min_tier",
+        "required",
+        "ask",
+        "confirm",
+        "deny",
+        "hidden",
+    ] {
+        let error = error(&format!(r#"{{"{field}":true}}"#));
+        assert!(error.contains(r#""block": true"#), "{error}");
+    }
+    for (rule, weaker) in [
+        (r#"{"require_approval":true}"#, r#""require""#),
+        (r#"{"anything":true}"#, "require"),
+        (r#"{"except":["a"]}"#, "exempt"),
+        (r#"{"rate_limit":"5/month"}"#, "did you mean"),
+        (r#"{"arguments":{"p":{"not_hosts":"a"}}}"#, "did you mean"),
+        (r#"{"arguments":{"p":{"not_one_of":"a"}}}"#, "did you mean"),
+        (r#"{"arguments":{"p":{"options":["a"]}}}"#, "did you mean"),
+        (r#"{"arguments":{"p":{"required":true}}}"#, "optional"),
+        (r#"{"arguments":{"p":{"one_of":[]}}}"#, "remove"),
+    ] {
+        assert!(!error(rule).contains(weaker), "{}", error(rule));
+    }
+}
+
+#[test]
 fn the_way_a_file_was_saved_changes_nothing() {
     let clean: Policy = with_rule(r#"{"block":true}"#).parse().unwrap();
     let saved = "\u{feff}// why\r\n{\r\n\ttools: { /* x */ 't': {\"block\": true,},},\r\n}\r\n";
