@@ -99,7 +99,8 @@ fn try_writing(state: &StateRoot, folder: &str) -> Result<(), StateError> {
     write().map_err(StateError::io("write to", &path))
 }
 
-fn has_broken_index(state: &StateRoot) -> Result<bool, StateError> {
+/// Whether the index is lost or damaged, or leaves out a log file.
+pub(crate) fn has_broken_index(state: &StateRoot) -> Result<bool, StateError> {
     // A writer adds a file to the index before it creates it, so the folder is read first.
     let logs = Listing::of(state)?.logs;
     let is_there = state.path(FOLDER).join(INDEX_NAME).exists();

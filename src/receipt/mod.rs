@@ -29,6 +29,6 @@ pub(crate) use verify::{PublicKey, Report, verify};
 pub(crate) use {
     error::ReceiptError,
     event::{Event, Kind, RequestId, new_request_id, write_decision_line},
-    health::{Problem, check, mend},
+    health::{Problem, check, has_broken_index, mend},
     log::Log,
 };

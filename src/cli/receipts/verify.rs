@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 
 use super::skipped::warn_of_foreign;
 use super::table::Cell;
-use crate::cli::output::{self, BAD, CAUTION, GOOD};
+use crate::cli::output::{self, BAD, CAUTION, COMMAND, GOOD};
 use crate::cli::{Context, Outcome};
 use crate::receipt::{self, PublicKey, Report};
 use crate::text::{count, visible};
@@ -47,6 +47,10 @@ fn print(report: &Report, context: &Context) {
         );
         print_period(report);
         say!("To keep the evidence and start afresh, move {folder} away.");
+        if receipt::has_broken_index(&context.state).unwrap_or(false) {
+            let fix = context.suggest(&["doctor", "--fix"]);
+            say!("If you know how the index was damaged, rebuild it: {COMMAND}{fix}{COMMAND:#}");
+        }
         return;
     }
     let Some(key) = report.public_key.as_ref().filter(|_| report.files > 0) else {

@@ -81,6 +81,31 @@ fn check_warns_of_names_that_nothing_has() {
 }
 
 #[test]
+fn check_compares_argument_rules_with_the_captured_schemas() {
+    let sandbox = Sandbox::new();
+    let mut proxy = Proxy::start(&sandbox, &[]);
+    proxy
+        .client
+        .send(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}));
+    let list = proxy.server.receive();
+    let schema = json!({"type": "object", "properties": {"force": {"type": "boolean"}}});
+    proxy.server.reply(
+        &list,
+        json!({"tools": [{"name": "push", "inputSchema": schema}]}),
+    );
+    proxy.client.receive();
+    let check = |argument: &str| {
+        write_policy(
+            &sandbox,
+            json!({"pu*": {"arguments": {argument: {"absent": true}}}}),
+        );
+        sandbox.run(&["policy", "check", "policy.json"]).exits(0)
+    };
+    check("froce").complains(r#"argument "froce"; did you mean "force"?"#);
+    assert_eq!(check("force").stderr, "");
+}
+
+#[test]
 fn a_suggested_policy_allows_what_was_seen_and_blocks_the_rest() {
     let sandbox = Sandbox::new();
     sandbox
@@ -92,7 +117,7 @@ fn a_suggested_policy_allows_what_was_seen_and_blocks_the_rest() {
     for (server, tools) in [
         (
             "files",
-            &["read", "read", "read", "read", "delete", "*", odd][..],
+            &["read", "read", "read", "read", "delete", "*", "s*", odd][..],
         ),
         ("mail", &["send"]),
     ] {

@@ -21,7 +21,7 @@ fn usual_rules() -> Value {
 #[test]
 fn enforcing_stops_what_the_policy_denies() {
     let (sandbox, mut proxy) = enforcing(usual_rules());
-    for tool in ["send", "read", "Delete", "other"] {
+    for tool in ["send", "read", "remove", "other"] {
         assert_passes(&mut proxy, tool, json!({}));
     }
     let blocked = proxy.refused(call(2, "delete", json!({})));
@@ -43,7 +43,7 @@ fn enforcing_stops_what_the_policy_denies() {
         [
             "send allow policy_allow enforce 0 gateway",
             "read allow policy_allow enforce - -",
-            "Delete allow policy_allow enforce 99 -",
+            "remove allow policy_allow enforce 99 -",
             "other allow policy_allow enforce 99 -",
             "delete deny policy_block enforce - -",
             "send deny rate_limit_exceeded enforce 0 gateway",

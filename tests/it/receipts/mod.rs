@@ -238,6 +238,56 @@ fn a_call_whose_row_cannot_be_written_is_refused() {
     assert_passes(&mut proxy, "read", json!({}));
 }
 
+#[test]
+fn a_damaged_index_stops_no_call_and_does_not_verify() {
+    let sandbox = Sandbox::new();
+    session(&sandbox, "files");
+    sandbox.write("~/.sunglasses/proxy/receipts/index.json", "");
+    session(&sandbox, "files");
+    assert_eq!(rows(&sandbox, &[]).len(), 10);
+    sandbox
+        .run(&["receipts", "--verify"])
+        .exits(1)
+        .prints("doctor --fix");
+}
+
+#[test]
+fn a_call_without_a_policy_says_so_and_its_stderr_line_is_protect_mcps() {
+    let sandbox = Sandbox::new();
+    let mut proxy = Proxy::start(&sandbox, &["--no-approval"]);
+    assert_passes(&mut proxy, "read", json!({}));
+    let logged = decisions(&proxy.finish());
+    assert_eq!(
+        outline(&logged, &["decision", "reason_code"]),
+        ["allow observe_mode"]
+    );
+    sandbox
+        .run(&["receipts"])
+        .prints("read  allow     no_policy\n");
+}
+
+#[test]
+fn a_servers_flood_is_counted_in_a_few_rows() {
+    let sandbox = Sandbox::new();
+    let mut proxy = start(&sandbox, "files");
+    for _ in 0..2_000 {
+        proxy
+            .server
+            .send_line(r#"{"jsonrpc":"2.0","method":"notifications/a","params":{"a":NaN}}"#);
+    }
+    assert_passes(&mut proxy, "read", json!({}));
+    proxy.finish();
+    assert!(rows(&sandbox, &[]).len() < 50);
+    sandbox
+        .run(&["receipts"])
+        .prints("(1 call): 2000 denied.")
+        .prints("(512 more)");
+    sandbox
+        .run(&["receipts", "--verify"])
+        .exits(0)
+        .prints("There are receipts since 2");
+}
+
 /// A limit on the size of files cuts a write short, as a full disk does.
 #[cfg(target_os = "linux")]
 #[test]
