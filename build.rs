@@ -47,7 +47,7 @@ fn tables(rules: &[spec::RuleSpec]) -> Result<String, std::fmt::Error> {
             rule.key_block
         )?;
         for anchor in &rule.anchors {
-            // The sieve marks only the starts of words, and `~` would cut such a word short.
+            // The prefilter reports only the starts of words, and `~` would cut such a word short.
             let starts_a_word =
                 anchor.starts_with(|c: char| c.is_ascii_alphanumeric()) && !anchor.contains('~');
             assert!(anchor.len() >= 3, "{}: an anchor is too short", rule.id);

@@ -2,17 +2,15 @@
 
 use std::ops::Range;
 
-use super::finding::{Cause, Hit, MAX_SECRET};
+use super::extent::{JUDGED, judged_part, with_rest};
+use super::finding::{Cause, Hit};
 use super::name::{self, Kind};
-use super::{decode, login, value};
+use super::value::{self, MAX_SECRET};
+use super::{decode, login};
 
 const QUOTES: &[u8] = b"\"'`";
 /// Room for alignment around a separator.
 const MAX_BLANKS: usize = 64;
-/// How much of a value is judged. No password is longer, and a token shows what it is by then.
-const JUDGED: usize = 256;
-/// Room for the padding of base64, and for the colons of a token in several parts.
-const MAX_SEPARATORS: usize = 4;
 
 /// The secret that is assigned to the name that ends at `name_end`, if there is one.
 pub(super) fn after_name(text: &[u8], name_end: usize) -> Option<Hit<'static>> {
@@ -37,10 +35,14 @@ pub(super) fn after_name(text: &[u8], name_end: usize) -> Option<Hit<'static>> {
     let is_password = kind == Kind::Password && assignment.separator == b'=';
     let in_connection_string =
         is_password && login::is_in_connection_string(text, assignment.name.start);
-    let is_variable = is_password && assignment.is_setting() && name::is_shouted(assignment.name());
+    let is_variable =
+        is_password && assignment.is_setting() && name::is_upper_case(assignment.name());
     // No identifier can stand in these places, so even plain words are a password.
     let is_phrase = in_connection_string
-        || is_variable && value.len() >= 12 && !name::is_shouted(value) && !value::is_path(value);
+        || is_variable
+            && value.len() >= 12
+            && !name::is_upper_case(value)
+            && !value::is_path(value);
     let is_literal =
         assignment.quote.is_some() || assignment.is_setting() || assignment.separator == b'>';
     if !(is_phrase && value::is_password(value) || value::is_secret(kind, value, is_literal)) {
@@ -78,13 +80,13 @@ impl<'t> Assignment<'t> {
             .take(12)
             .take_while(|byte| byte.is_ascii_alphabetic() || b"._".contains(byte))
             .count();
-        let is_shouted_setting = start == name_end + 1 && text[name_end - 1].is_ascii_uppercase();
+        let is_variable = start == name_end + 1 && text[name_end - 1].is_ascii_uppercase();
         let is_short = match value.get(word) {
             _ if word == 12 => false,
             Some(b' ') => word < 7 && !login::starts_with_scheme(value),
             // In an environment file, these can be part of a password.
             Some(b'(' | b',' | b')') => quote.is_none() && start > name_end + 1,
-            Some(b'[' | b'<' | b'{' | b'"' | b'\'' | b';') if is_shouted_setting => false,
+            Some(b'[' | b'<' | b'{' | b'"' | b'\'' | b';') if is_variable => false,
             Some(b'[' | b'<' | b'{') => quote.is_none(),
             None | Some(b'\r' | b'\n' | b'"' | b'\'' | b';') => word < 7,
             Some(_) => false,
@@ -134,15 +136,15 @@ impl<'t> Assignment<'t> {
         let is_verdict = self.name().eq_ignore_ascii_case(b"pass")
             && self.separator == b':'
             && self.quote.is_none()
-            && (name::is_shouted(self.name()) || self.previous_word().len() > 1);
+            && (name::is_upper_case(self.name()) || self.previous_word().len() > 1);
         is_verdict || self.text[self.name.end..self.value_start].contains(&b'*')
     }
 
     /// The rest of a line of an environment file, if that is a random password. The signs in one
     /// would end a value anywhere else.
     fn generated_password(&self) -> Option<Range<usize>> {
-        (self.fills_line() && name::is_shouted(self.name())).then_some(())?;
-        let range = extent(self.text, self.value_start, |byte| !byte.is_ascii_graphic())?;
+        (self.fills_line() && name::is_upper_case(self.name())).then_some(())?;
+        let range = judged_part(self.text, self.value_start, |byte| !byte.is_ascii_graphic())?;
         let ends_line = matches!(self.text.get(range.end), None | Some(b'\r' | b'\n'));
         (ends_line && value::is_generated(&self.text[range.clone()], 1)).then_some(range)
     }
@@ -157,7 +159,7 @@ impl<'t> Assignment<'t> {
     /// Whether it is written as in an environment file, where text needs no quotes.
     fn is_setting(&self) -> bool {
         self.text[self.name.end..self.value_start] == *b"="
-            && (self.starts_line() || name::is_shouted(self.name()))
+            && (self.starts_line() || name::is_upper_case(self.name()))
     }
 
     /// Whether it is a line of an environment file, with no quote after the `=`.
@@ -168,7 +170,7 @@ impl<'t> Assignment<'t> {
     /// The value, unless it is part of a sentence or an expression.
     fn value(&self) -> Option<Range<usize>> {
         let fills_line = self.fills_line();
-        let range = extent(self.text, self.value_start, |byte| {
+        let range = judged_part(self.text, self.value_start, |byte| {
             match (self.quote, byte) {
                 (Some(quote), _) => *byte == quote || !byte.is_ascii_graphic(),
                 (None, b'&' | b',' | b'(' | b')') => !fills_line,
@@ -233,37 +235,6 @@ pub(super) fn in_member(key: &[u8], text: &[u8]) -> Option<Hit<'static>> {
                     .then(|| Hit::new(Cause::Assignment, range, value))
             })
         }
-    }
-}
-
-/// The part of the value at `start` that is judged. There is none if it runs on into more and more
-/// assignments, each of which is judged in its turn.
-pub(super) fn extent(
-    text: &[u8],
-    start: usize,
-    ends: impl Fn(&u8) -> bool,
-) -> Option<Range<usize>> {
-    let (mut end, mut separators) = (start, 0);
-    for byte in text[start..]
-        .iter()
-        .take(JUDGED)
-        .take_while(|byte| !ends(byte))
-    {
-        separators += usize::from(matches!(byte, b'=' | b':'));
-        if separators > MAX_SEPARATORS {
-            return None;
-        }
-        end += 1;
-    }
-    Some(start..end)
-}
-
-/// The whole of a value, of which `judged` may be only the start.
-pub(super) fn with_rest(text: &[u8], judged: Range<usize>) -> Range<usize> {
-    let is_token = |byte: &&u8| name::is_part(byte) || b"+/=~%".contains(byte);
-    match judged.len() < JUDGED {
-        true => judged,
-        false => judged.start..judged.end + text[judged.end..].iter().take_while(is_token).count(),
     }
 }
 

@@ -1,4 +1,4 @@
-//! Undoes what ordinary tools do to text, one bounded window at a time.
+//! Decodes escapes, base64 and hex, one bounded window at a time.
 
 use std::cell::RefCell;
 use std::ops::Range;
@@ -112,7 +112,7 @@ impl Encoding {
     }
 }
 
-/// Lends an empty buffer. The thread keeps it afterwards, so that a scan allocates nothing.
+/// Calls `work` with an empty buffer. The thread keeps it afterwards, so that a scan allocates nothing.
 pub(super) fn with_buffer<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     thread_local! {
         static BUFFERS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
@@ -124,7 +124,7 @@ pub(super) fn with_buffer<T>(work: impl FnOnce(&mut Vec<u8>) -> T) -> T {
     result
 }
 
-/// Lends one line of text with its escapes undone. Several lines stay as they are.
+/// Calls `work` with one line of text whose escapes are decoded. Several lines stay as they are.
 pub(super) fn with_unescaped<T>(text: &[u8], work: impl FnOnce(&[u8]) -> T) -> T {
     with_buffer(|buffer| match unescape(text, 0, buffer) == text.len() {
         true => work(buffer),
@@ -263,7 +263,7 @@ fn hex(text: &[u8], start: usize, out: &mut impl Sink) -> usize {
 fn unescape(text: &[u8], start: usize, out: &mut impl Sink) -> usize {
     let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |found| start + found);
     let mut copied = start;
-    super::sieve::escapes(&text[start..end], |offset| {
+    super::prefilter::escapes(&text[start..end], |offset| {
         let at = start + offset;
         if at >= copied
             && let Some((length, byte)) = escape(&text[at..end])

@@ -1,26 +1,26 @@
-//! Follows up the sieve's marks in one text, and scans what it decodes there in turn.
+//! Examines each of the prefilter's candidates in one text. Encoded parts are decoded and scanned too.
 
 use std::ops::Range;
 
 use super::decode::{self, Encoding, OVERLAP};
 use super::finding::{Cause, Hit};
-use super::literal::Meaning;
+use super::literal::{Literals, Meaning};
+use super::prefilter::{self, Candidate};
 use super::rule::{self, Match, Rule};
-use super::sieve::{self, Mark};
-use super::{Scanner, assignment, login, value};
+use super::{assignment, login, value};
 
 /// How many encodings, one inside another, are undone.
 const MAX_DEPTH: usize = 4;
 /// No text that is shorter holds a credential.
 pub(super) const SHORTEST: usize = 7;
-/// After this many anchors have come to nothing in one unbroken token, only its last `TAIL` bytes
+/// After this many anchors have failed to match in one unbroken token, only its last `TAIL` bytes
 /// are tried. Each try may read the whole token, so time would otherwise grow with its square.
-const PATIENCE: usize = 8;
+const MAX_FAILURES: usize = 8;
 const TAIL: usize = 128;
 
 /// Reports every hit in `text`, in no order, and some of them more than once.
 pub(super) fn search<'s>(
-    scanner: &'s Scanner,
+    literals: &'s Literals,
     text: &[u8],
     depth: usize,
     report: &mut dyn FnMut(Hit<'s>),
@@ -29,7 +29,7 @@ pub(super) fn search<'s>(
         return;
     }
     let mut search = Search {
-        scanner,
+        literals,
         text,
         depth,
         report,
@@ -37,12 +37,12 @@ pub(super) fn search<'s>(
         assigned: 0,
         decoded: [0; 3],
     };
-    sieve::sift(text, &mut |mark, at| search.follow(mark, at));
+    prefilter::find_candidates(text, &mut |candidate, at| search.follow(candidate, at));
     search.follow_literals();
 }
 
 struct Search<'s, 'a> {
-    scanner: &'s Scanner,
+    literals: &'s Literals,
     text: &'a [u8],
     depth: usize,
     report: &'a mut dyn FnMut(Hit<'s>),
@@ -62,38 +62,38 @@ struct Progress {
 }
 
 impl<'s> Search<'s, '_> {
-    /// Returns the first place at which a mark of this kind is of use again.
-    fn follow(&mut self, mark: Mark, at: usize) -> usize {
-        match mark {
-            Mark::Anchor => self.word(at),
-            Mark::NameEnd => self.name(at),
-            Mark::Odd if self.text[at] == b'@' => login::in_url(self.text, at, self.report),
-            Mark::Odd => self.encoded(Encoding::Escapes, at),
-            Mark::Base64 => self.encoded(Encoding::Base64, at),
-            Mark::Hex => self.encoded(Encoding::Hex, at),
+    /// Returns the offset before which no more candidates of this kind are needed.
+    fn follow(&mut self, candidate: Candidate, at: usize) -> usize {
+        match candidate {
+            Candidate::Anchor => self.word(at),
+            Candidate::NameEnd => self.name(at),
+            Candidate::Special if self.text[at] == b'@' => {
+                login::in_url(self.text, at, self.report)
+            }
+            Candidate::Special => self.encoded(Encoding::Escapes, at),
+            Candidate::Base64 => self.encoded(Encoding::Base64, at),
+            Candidate::Hex => self.encoded(Encoding::Hex, at),
         }
-        match mark {
-            Mark::Base64 => self.decoded[Encoding::Base64 as usize],
-            Mark::Hex => self.decoded[Encoding::Hex as usize],
+        match candidate {
+            Candidate::Base64 => self.decoded[Encoding::Base64 as usize],
+            Candidate::Hex => self.decoded[Encoding::Hex as usize],
             _ => at,
         }
     }
 
     /// Looks for what can stand anywhere, and not only at the start of a word.
     fn follow_literals(&mut self) {
-        let (scanner, text) = (self.scanner, self.text);
+        let (literals, text) = (self.literals, self.text);
         self.anchors = Progress::default();
-        scanner
-            .literals
-            .find(&scanner.rules, text, |range, meaning| match meaning {
-                Meaning::Anchor(rule) => self.try_rule(rule, range),
-                Meaning::Bearer => login::in_header(text, range.start)
-                    .into_iter()
-                    .for_each(&mut *self.report),
-                Meaning::Secret => {
-                    (self.report)(Hit::new(Cause::Environment, range.clone(), &text[range]));
-                }
-            });
+        literals.find(text, |range, meaning| match meaning {
+            Meaning::Anchor(rule) => self.try_rule(rule, range),
+            Meaning::Bearer => login::in_header(text, range.start)
+                .into_iter()
+                .for_each(&mut *self.report),
+            Meaning::Secret => {
+                (self.report)(Hit::new(Cause::Environment, range.clone(), &text[range]));
+            }
+        });
     }
 
     fn word(&mut self, at: usize) {
@@ -108,9 +108,9 @@ impl<'s> Search<'s, '_> {
             return;
         }
         match rule.at_anchor(self.text, anchor) {
-            Some(Match::Credential(hit)) => {
-                progress.resume = hit.range.end;
-                (self.report)(hit);
+            Some(Match::Credential(range, secret)) => {
+                progress.resume = range.end;
+                (self.report)(Hit::new(Cause::Format(rule), range, &secret));
             }
             // A real key may follow a placeholder with only a dash between them.
             Some(Match::Placeholder(end)) if end - at > TAIL => progress.resume = end - TAIL,
@@ -120,7 +120,7 @@ impl<'s> Search<'s, '_> {
                     progress.failures = 0;
                 }
                 progress.failures += 1;
-                if progress.failures > PATIENCE {
+                if progress.failures > MAX_FAILURES {
                     progress.resume = progress.token_end.saturating_sub(TAIL);
                 }
             }
@@ -153,7 +153,7 @@ impl<'s> Search<'s, '_> {
         self.decoded[encoding as usize] = resume;
 
         let mut sources: Vec<Range<usize>> = Vec::new();
-        search(self.scanner, window, self.depth + 1, &mut |mut hit| {
+        search(self.literals, window, self.depth + 1, &mut |mut hit| {
             if sources.is_empty() {
                 encoding.decode(self.text, start, &mut sources);
             }

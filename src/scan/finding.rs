@@ -6,9 +6,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::rule::Rule;
-
-/// How much of one value is read and kept.
-pub(super) const MAX_SECRET: usize = 16 * 1024;
+use super::value::MAX_SECRET;
 
 /// The rule that fires beside that of every known format.
 pub(crate) const ANY_FORMAT: &str = "GLS-SD-001";

@@ -3,8 +3,7 @@
 
 use std::ops::Range;
 
-use super::finding::MAX_SECRET;
-use super::value;
+use super::value::{self, MAX_SECRET};
 
 /// Room for lines such as `Proc-Type` or `Comment` between the header and the body.
 const HEADER_ROOM: usize = 256;

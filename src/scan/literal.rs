@@ -23,14 +23,23 @@ pub(super) enum Meaning<'s> {
 
 #[derive(Default)]
 pub(super) struct Literals {
-    /// Those that are not built in. An anchor has the index of its rule.
+    /// The user's rules.
+    rules: Vec<Rule>,
+    /// The literals that are not built in. An anchor has the index of its rule.
     added: Vec<(String, Option<usize>)>,
     automaton: OnceLock<AhoCorasick>,
 }
 
 impl Literals {
-    pub fn add_anchor(&mut self, anchor: &str, rule: usize) {
-        self.add(anchor, Some(rule));
+    pub fn add_rule(&mut self, rule: Rule, anchors: &[String]) {
+        for anchor in anchors {
+            self.add(anchor, Some(self.rules.len()));
+        }
+        self.rules.push(rule);
+    }
+
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
     }
 
     pub fn add_secret(&mut self, secret: &str) {
@@ -42,9 +51,9 @@ impl Literals {
         self.automaton.take();
     }
 
-    fn all<'s>(&self, rules: &'s [Rule]) -> impl Iterator<Item = (&[u8], Meaning<'s>)> {
+    fn all(&self) -> impl Iterator<Item = (&[u8], Meaning<'_>)> {
         let added = self.added.iter().map(|(literal, rule)| {
-            let meaning = rule.map_or(Meaning::Secret, |rule| Meaning::Anchor(&rules[rule]));
+            let meaning = rule.map_or(Meaning::Secret, |rule| Meaning::Anchor(&self.rules[rule]));
             (literal.as_bytes(), meaning)
         });
         let anchors =
@@ -55,12 +64,7 @@ impl Literals {
     }
 
     /// Visits each literal in `text`, overlapping ones too.
-    pub fn find<'s>(
-        &self,
-        rules: &'s [Rule],
-        text: &[u8],
-        mut visit: impl FnMut(Range<usize>, Meaning<'s>),
-    ) {
+    pub fn find<'s>(&'s self, text: &[u8], mut visit: impl FnMut(Range<usize>, Meaning<'s>)) {
         if self.added.is_empty() && text.len() < SHORTEST_BUILT_IN {
             return;
         }
@@ -70,7 +74,7 @@ impl Literals {
                 .match_kind(MatchKind::LeftmostFirst)
                 .kind(Some(AhoCorasickKind::ContiguousNFA))
                 .build(
-                    self.all(rules)
+                    self.all()
                         .map(|(literal, _)| &literal[..literal.len().min(PREFIX)]),
                 )
                 .expect("the literals are too short to overflow the automaton")
@@ -78,7 +82,7 @@ impl Literals {
         let mut from = 0;
         while let Some(found) = automaton.find(Input::new(text).range(from..)) {
             let at = found.start();
-            for (literal, meaning) in self.all(rules) {
+            for (literal, meaning) in self.all() {
                 if literal[0] == text[at] && text[at..].starts_with(literal) {
                     visit(at..at + literal.len(), meaning);
                 }

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 
 use super::finding::{Cause, Hit};
 use super::name::{self, Kind};
-use super::{assignment, decode, value};
+use super::{decode, extent, value};
 
 const SCHEMES: &str = "bearer basic token bot apikey api-key key oauth ssws splunk dpop";
 const LONGEST_USER_INFO: usize = 512;
@@ -25,7 +25,7 @@ pub(super) fn in_url<'s>(text: &[u8], at: usize, report: &mut dyn FnMut(Hit<'s>)
     let is_made_up =
         !host.contains(&b'.') || value::contains(host, "example") || host.starts_with(b"127.");
     let is_default =
-        password == &text[user.clone()] || is_word && (is_made_up || name::is_shouted(password));
+        password == &text[user.clone()] || is_word && (is_made_up || name::is_upper_case(password));
     if is_default && !value::is_secret(Kind::Token, password, true) || !value::is_password(password)
     {
         return;
@@ -129,7 +129,7 @@ pub(super) fn scheme_length(text: &[u8]) -> usize {
 pub(super) fn in_header(text: &[u8], start: usize) -> Option<Hit<'static>> {
     let scheme = &text[start..][..scheme_length(&text[start..])];
     let ends = |byte: &u8| !byte.is_ascii_graphic() || b"\"'`,;\\)<&".contains(byte);
-    let range = assignment::extent(text, start + scheme.len(), ends)?;
+    let range = extent::judged_part(text, start + scheme.len(), ends)?;
     let token = &text[range.clone()];
     let mut decoded = [0; 256];
     let basic = name::is_among(scheme.trim_ascii_end(), "basic").then(|| {
@@ -149,6 +149,6 @@ pub(super) fn in_header(text: &[u8], start: usize) -> Option<Hit<'static>> {
         None if scheme.is_empty() && token.len() < 20 => false,
         None => !token.contains(&b'(') && value::is_secret(Kind::Token, token, !scheme.is_empty()),
     };
-    let range = is_secret.then(|| assignment::with_rest(text, range))?;
+    let range = is_secret.then(|| extent::with_rest(text, range))?;
     Some(Hit::new(Cause::Login, range.clone(), &text[range]))
 }

@@ -88,7 +88,7 @@ static ENDINGS: Trigrams = {
     endings
 };
 
-/// Turns away nearly every other name from its last three characters.
+/// Rejects nearly every other name from its last three characters.
 #[inline]
 pub(super) fn may_be_secret(name: &[u8]) -> bool {
     name.last_chunk()
@@ -99,8 +99,8 @@ pub(super) fn is_part(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
-/// Whether a name is written as those of environment variables are.
-pub(super) fn is_shouted(name: &[u8]) -> bool {
+/// Whether a name has no lower-case letter, like that of an environment variable.
+pub(super) fn is_upper_case(name: &[u8]) -> bool {
     !name.iter().any(u8::is_ascii_lowercase)
 }
 
@@ -126,10 +126,10 @@ pub(super) fn kind(name: &[u8]) -> Option<Kind> {
     }
     match noun {
         "key" if follows(SECRET_KEYS) => Some(Kind::Token),
-        "key" => (before.is_some() && is_shouted(name)).then_some(Kind::Doubtful),
+        "key" => (before.is_some() && is_upper_case(name)).then_some(Kind::Doubtful),
         // Outside a variable's name these are an idempotency token, the mark of a .NET assembly,
         // the ids of documents and searches, and what a two-step tool hands out.
-        "token" if follows(HANDLES) && !is_shouted(name) => None,
+        "token" if follows(HANDLES) && !is_upper_case(name) => None,
         "token" => {
             let pages = |word| is_among(word, "page next cursor continuation pagination from");
             let glued = &last[..last.len() - noun.len()];
@@ -143,7 +143,7 @@ pub(super) fn kind(name: &[u8]) -> Option<Kind> {
     }
 }
 
-/// Whether a `token` inside a member of this name is the place of a page.
+/// Whether a `token` inside a member of this name is a paging cursor.
 pub(crate) fn is_paging(parent: &[u8]) -> bool {
     is_among(
         parent,

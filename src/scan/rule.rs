@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::finding::{Cause, Hit, MAX_SECRET};
+use super::key_block;
 use super::spec::RuleSpec;
 use super::trigrams::Trigrams;
-use super::{key_block, value};
+use super::value::{self, MAX_SECRET};
 
 // `RULES`, and the anchors with the index of their rule: `LEADING` has those that start a match,
 // sorted by their first three bytes, and `INNER` the others.
@@ -83,9 +83,10 @@ pub(super) fn anchored_at(text: &[u8]) -> impl Iterator<Item = (&'static str, &'
         .map(|&(anchor, rule)| (anchor, &RULES[rule]))
 }
 
-/// What a rule made of the text at its anchor.
-pub(super) enum Match<'s> {
-    Credential(Hit<'s>),
+/// The result of trying a rule at its anchor.
+pub(super) enum Match<'t> {
+    /// Where the credential stands, and its value.
+    Credential(Range<usize>, Cow<'t, [u8]>),
     /// The format, filled with something that is no secret, up to this offset.
     Placeholder(usize),
 }
@@ -132,7 +133,7 @@ impl Rule {
     }
 
     /// Tries the rule where one of its anchors stands.
-    pub fn at_anchor(&self, text: &[u8], anchor: Range<usize>) -> Option<Match<'_>> {
+    pub fn at_anchor<'t>(&self, text: &'t [u8], anchor: Range<usize>) -> Option<Match<'t>> {
         let earliest = anchor.start.saturating_sub(self.lookback);
         // A match has no line break or space before its anchor, so few starts are worth trying.
         let reach = text[earliest..anchor.start].iter().rev();
@@ -142,7 +143,12 @@ impl Rule {
             .find_map(|start| self.at_start(text, start, &anchor))
     }
 
-    fn at_start(&self, text: &[u8], start: usize, anchor: &Range<usize>) -> Option<Match<'_>> {
+    fn at_start<'t>(
+        &self,
+        text: &'t [u8],
+        start: usize,
+        anchor: &Range<usize>,
+    ) -> Option<Match<'t>> {
         let regex = self.regex.get_or_init(|| {
             compile(&self.pattern).expect("the tests compile every built-in pattern")
         });
@@ -156,11 +162,7 @@ impl Rule {
         }
         if self.key_block {
             let (range, body) = key_block::body(text, end)?;
-            return Some(Match::Credential(Hit::new(
-                Cause::Format(self),
-                range,
-                &body,
-            )));
+            return Some(Match::Credential(range, body.into()));
         }
         let group = (regex.captures_len() > 1).then(|| regex.captures(ahead)?.name("secret"));
         let range = match group.flatten() {
@@ -174,11 +176,7 @@ impl Rule {
         if value::is_filler(body) || self.must_look_random && value::is_prose(body) {
             return Some(Match::Placeholder(end));
         }
-        Some(Match::Credential(Hit::new(
-            Cause::Format(self),
-            range,
-            secret,
-        )))
+        Some(Match::Credential(range, secret.into()))
     }
 }
 

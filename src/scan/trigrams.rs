@@ -1,4 +1,4 @@
-//! A filter that spares most words a real look-up.
+//! A small Bloom filter that rejects most words before a full look-up.
 
 /// A set of three-byte strings that answers in a few cycles, and now and then wrongly says yes.
 pub(super) struct Trigrams([u8; 4096]);

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use serde::Deserialize;
 
 use super::rule::Rule;
+use super::sample;
+use super::scanner::Scanner;
 use super::spec::{FORMAT, RuleFile, RuleSpec};
-use super::{Scanner, sample};
 use crate::state::{StateError, StateRoot};
 
 const MAX_LOOKBACK: usize = 256;
@@ -95,10 +96,7 @@ fn add(scanner: &mut Scanner, spec: &RuleSpec) -> Result<(), String> {
             cause.trim_start_matches("error: ")
         )
     })?;
-    for anchor in &spec.anchors {
-        scanner.literals.add_anchor(anchor, scanner.rules.len());
-    }
-    scanner.rules.push(rule);
+    scanner.literals.add_rule(rule, &spec.anchors);
 
     let lists = [
         ("must_match", &spec.must_match, true),

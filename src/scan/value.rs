@@ -2,6 +2,9 @@
 
 use super::name::{self, Kind};
 
+/// How much of one value is read and kept.
+pub(super) const MAX_SECRET: usize = 16 * 1024;
+
 /// For each letter, those that often follow it in English words and in identifiers.
 const FOLLOWERS: [&str; 26] = [
     "bcdfgiklmnprstuvwxy",
@@ -46,7 +49,7 @@ static COMMON_PAIRS: [u32; 26] = {
 };
 
 /// What people write where a secret would go.
-const STAND_INS: [&str; 16] = [
+const PLACEHOLDER_WORDS: [&str; 16] = [
     "your",
     "example",
     "changeme",
@@ -64,7 +67,7 @@ const STAND_INS: [&str; 16] = [
     "mock",
     "foobar",
 ];
-/// These stand in too, unless they are part of something that a password policy would accept.
+/// These words mark a placeholder too, unless they are part of something that a password policy would accept.
 const TOPICS: [&str; 6] = ["pass", "pwd", "secret", "token", "key", "user"];
 
 /// Counts of the characters of a value, and of its pairs of neighbouring letters and digits.
@@ -219,7 +222,7 @@ pub(super) fn is_secret(kind: Kind, value: &[u8], is_literal: bool) -> bool {
     };
     fits && is_plain(value)
         && (is_literal || !is_member_access(value))
-        && !is_stand_in(value, &shape)
+        && !is_placeholder(value, &shape)
         && !is_public(value)
 }
 
@@ -243,25 +246,25 @@ pub(super) fn is_generated(value: &[u8], fewest: usize) -> bool {
         && shape.pairs >= 3
         && shape.is_random()
         && !is_code
-        && !is_stand_in(value, &shape)
+        && !is_placeholder(value, &shape)
 }
 
-/// Whether a value is a password, where nothing but a password or a stand-in for one can be.
+/// Whether a value is a password, where nothing but a password or a placeholder for one can be.
 pub(super) fn is_password(value: &[u8]) -> bool {
     let shape = Shape::of(value);
-    value.len() >= 6 && is_plain(value) && !is_stand_in(value, &shape) && !shape.is_orderly()
+    value.len() >= 6 && is_plain(value) && !is_placeholder(value, &shape) && !shape.is_orderly()
 }
 
 /// Whether the value of a variable with a secret's name is so unusual that any text which holds it
-/// must have got it from there. It is known to be in use, so it may read like a stand-in.
+/// must have got it from there. It is known to be in use, so it may read like a placeholder.
 pub(super) fn is_worth_tracking(kind: Kind, value: &[u8]) -> bool {
     let shape = Shape::of(value);
     let is_mixed = shape.digits > 0 && shape.letters() > 0;
     let is_unusual = match kind {
         Kind::Doubtful => value.len() >= 16 && shape.is_random(),
-        _ if is_mixed => value.len() >= 12 || value.len() >= 8 && !is_stand_in(value, &shape),
+        _ if is_mixed => value.len() >= 12 || value.len() >= 8 && !is_placeholder(value, &shape),
         _ => {
-            value.len() >= 16 && !is_stand_in(value, &shape)
+            value.len() >= 16 && !is_placeholder(value, &shape)
                 || value.len() >= 20 && !contains(value, "your")
         }
     };
@@ -290,7 +293,7 @@ fn is_plain(value: &[u8]) -> bool {
             .any(|mark| contains(value, mark))
 }
 
-fn is_stand_in(value: &[u8], shape: &Shape) -> bool {
+fn is_placeholder(value: &[u8], shape: &Shape) -> bool {
     // A long random value holds a short word now and then.
     let is_long = value.len() >= 28 && shape.wordiness() < 45;
     // The key in Amazon's documentation is what people try first.
@@ -312,7 +315,7 @@ fn is_stand_in(value: &[u8], shape: &Shape) -> bool {
     spelled().eq(*b"secret")
         || spelled().eq(*b"password")
         || is_filler(value)
-        || STAND_INS.iter().any(holds)
+        || PLACEHOLDER_WORDS.iter().any(holds)
         || !meets_policy && TOPICS.iter().any(holds)
 }
 

@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use super::name::{self, Kind};
-use super::{Scanner, login, value};
+use super::{login, value};
 
 /// A flag that starts with one of these is a switch, and the next word is not its value.
 const SWITCHES: &str = "no use with without ask prompt require show print skip disable enable \
@@ -58,7 +58,7 @@ pub(super) fn secrets(previous: &str, word: &str) -> Vec<Range<usize>> {
 /// Whether `-e` is Docker's flag for a variable here, and not an interpreter's for a script.
 fn is_variable_flag(previous: &str, word: &str) -> bool {
     let name = word.split('=').next().unwrap_or_default().as_bytes();
-    previous == "-e" && name::is_shouted(name) && name.iter().all(name::is_part)
+    previous == "-e" && name::is_upper_case(name) && name.iter().all(name::is_part)
 }
 
 fn takes_secret(flag: &str) -> bool {
@@ -124,7 +124,7 @@ fn named_value(word: &str, at: usize, is_script: bool, word_is_url: bool) -> Opt
         }
         _ if in_query => kind.is_some() || name::is_among(name.as_bytes(), "key sig signature"),
         _ => kind.is_some_and(|kind| {
-            kind != Kind::Doubtful || name::is_shouted(name.as_bytes()) && name.contains('_')
+            kind != Kind::Doubtful || name::is_upper_case(name.as_bytes()) && name.contains('_')
         }),
     };
     if !is_secret && (bytes[at] == b':' || !may_take_secret(name)) {
@@ -171,30 +171,21 @@ fn decides_code(value: &str) -> bool {
         )
 }
 
-impl Scanner {
-    /// Masks as [`Scanner::mask_words`] does, and also what only may be a secret. That can hide
-    /// which code runs or which server is reached, so nothing may be identified by the result.
-    pub(crate) fn mask_for_display(&self, words: &[String]) -> Vec<String> {
-        let previous = std::iter::once("").chain(words.iter().map(String::as_str));
-        let mask = |(previous, word): (&str, &String)| {
-            let mut ranges = secrets(previous, word);
-            ranges.extend(suspect_value(previous, word).map(|start| start..word.len()));
-            // A word may be a command line of its own.
-            let (mut previous, mut at) = ("", 0);
-            for part in word.split(|c: char| c.is_ascii_whitespace()) {
-                if part.len() < word.len() {
-                    ranges.extend(
-                        suspect_value(previous, part).map(|start| at + start..at + part.len()),
-                    );
-                }
-                ranges.extend(suspects_in_url(part).map(|range| at + range.start..at + range.end));
-                previous = if part.is_empty() { previous } else { part };
-                at += part.len() + 1;
-            }
-            self.mask_with(word, ranges).into_owned()
-        };
-        previous.zip(words).map(mask).collect()
+/// Where the values stand in `word` that are secrets or may be.
+pub(super) fn suspects(previous: &str, word: &str) -> Vec<Range<usize>> {
+    let mut ranges = secrets(previous, word);
+    ranges.extend(suspect_value(previous, word).map(|start| start..word.len()));
+    // A word may be a command line of its own.
+    let (mut previous, mut at) = ("", 0);
+    for part in word.split(|c: char| c.is_ascii_whitespace()) {
+        if part.len() < word.len() {
+            ranges.extend(suspect_value(previous, part).map(|start| at + start..at + part.len()));
+        }
+        ranges.extend(suspects_in_url(part).map(|range| at + range.start..at + range.end));
+        previous = if part.is_empty() { previous } else { part };
+        at += part.len() + 1;
     }
+    ranges
 }
 
 /// Where a value starts that runs to the end of `word` and may be a secret.
@@ -205,7 +196,7 @@ fn suspect_value(previous: &str, word: &str) -> Option<usize> {
     };
     let after = |separator| Some(value.split_once(separator)?.1.trim_start());
     let is_variable = |(name, _): (&str, &str)| {
-        name::is_shouted(name.as_bytes()) && name.as_bytes().iter().all(name::is_part)
+        name::is_upper_case(name.as_bytes()) && name.as_bytes().iter().all(name::is_part)
     };
     let secret = match flag {
         // This flag of ours names a variable.

@@ -1,5 +1,6 @@
 use super::made_up;
-use crate::scan::{MAX_HITS, Scanner};
+use crate::scan::Scanner;
+use crate::scan::scanner::MAX_HITS;
 
 #[test]
 fn neither_repeats_nor_one_rule_can_hide_another_value() {

@@ -18,22 +18,22 @@ const BATCH: usize = 32;
 
 /// A place to look at. Each kind is reported in the order of the text.
 #[derive(Clone, Copy)]
-pub(super) enum Mark {
+pub(super) enum Candidate {
     /// A word that starts like an anchor, with 14 token characters ahead or dashes behind.
     Anchor,
     /// The end of a word that ends like a secret's name, with `=`, `:` or `>` after it.
     NameEnd,
     /// `\`, `%`, `@`, ESC, and NUL or a non-ASCII character that follows a token character.
-    Odd,
+    Special,
     /// 24 characters that may be ASCII text in base64, or a token as long as a wrapped line.
     Base64,
     /// 32 characters that may be ASCII text in hex.
     Hex,
 }
 
-/// Calls `visit` with each mark and its place. It answers with the first place at which a mark of
-/// that kind is of use again.
-pub(super) fn sift(text: &[u8], visit: &mut dyn FnMut(Mark, usize) -> usize) {
+/// Calls `visit` with each candidate and its offset. `visit` returns the offset before which it
+/// wants no more candidates of that kind.
+pub(super) fn find_candidates(text: &[u8], visit: &mut dyn FnMut(Candidate, usize) -> usize) {
     // Most keys are a word that is too short to be a token.
     if text.len() < 14
         && text
@@ -42,10 +42,12 @@ pub(super) fn sift(text: &[u8], visit: &mut dyn FnMut(Mark, usize) -> usize) {
     {
         return;
     }
-    // Most strings are short,and clearing the arrays of a whole batch would take most of their time.
+    // Most strings are short, and clearing the arrays of a whole batch would take most of their time.
     match text.len() <= 3 * BLOCK {
-        true => dispatch!(Level::new(), simd => sift_with::<_, 3>(simd, text, visit)),
-        false => dispatch!(Level::new(), simd => sift_with::<_, { BATCH + 2 }>(simd, text, visit)),
+        true => dispatch!(Level::new(), simd => find_candidates_with::<_, 3>(simd, text, visit)),
+        false => {
+            dispatch!(Level::new(), simd => find_candidates_with::<_, { BATCH + 2 }>(simd, text, visit))
+        }
     }
 }
 
@@ -59,18 +61,18 @@ pub(super) fn escapes(text: &[u8], visit: impl FnMut(usize)) {
 fn escapes_with<S: Simd>(simd: S, text: &[u8], mut visit: impl FnMut(usize)) {
     for offset in (0..text.len()).step_by(BLOCK) {
         let bytes = load(simd, text, offset);
-        let odd = is_escape(bytes) | within(bytes, 0xc2, 0xff) | bytes.simd_eq(0);
-        for at in places(offset, odd.to_bitmask()) {
+        let special = is_escape(bytes) | within(bytes, 0xc2, 0xff) | bytes.simd_eq(0);
+        for at in places(offset, special.to_bitmask()) {
             visit(at);
         }
     }
 }
 
 #[inline(always)]
-fn sift_with<S: Simd, const N: usize>(
+fn find_candidates_with<S: Simd, const N: usize>(
     simd: S,
     text: &[u8],
-    visit: &mut dyn FnMut(Mark, usize) -> usize,
+    visit: &mut dyn FnMut(Candidate, usize) -> usize,
 ) {
     let mut batch = Batch::<N>::EMPTY;
     let mut list = [[0; BLOCK / 2]; N];
@@ -86,24 +88,24 @@ fn sift_with<S: Simd, const N: usize>(
         for at in flatten(&batch.anchor[..blocks], list.as_flattened_mut()) {
             let at = start + usize::from(*at);
             if rule::may_start_with_anchor(&text[at..]) {
-                visit(Mark::Anchor, at);
+                visit(Candidate::Anchor, at);
             }
         }
         for at in flatten(&batch.name_end[..blocks], list.as_flattened_mut()) {
             let end = start + usize::from(*at) + 1;
             if name::may_be_secret(&text[..end]) {
-                visit(Mark::NameEnd, end);
+                visit(Candidate::NameEnd, end);
             }
         }
         for index in 0..blocks {
             let offset = start + index * BLOCK;
-            let [odd, long, mut base64, hex] = [
-                batch.odd[index + 1],
+            let [special, long, mut base64, hex] = [
+                batch.special[index + 1],
                 batch.long[index],
                 batch.base64[index],
                 batch.hex[index],
             ];
-            if odd | long | base64 | hex == 0 {
+            if special | long | base64 | hex == 0 {
                 continue;
             }
             if long | base64 != 0 {
@@ -113,11 +115,15 @@ fn sift_with<S: Simd, const N: usize>(
                     .0;
                 base64 |= long & !(batch.token[index + 1] << 1 | batch.token[index] >> 63);
             }
-            for (mark, mask) in [(Mark::Odd, odd), (Mark::Base64, base64), (Mark::Hex, hex)] {
-                if wanted[mark as usize] < offset + BLOCK {
+            for (candidate, mask) in [
+                (Candidate::Special, special),
+                (Candidate::Base64, base64),
+                (Candidate::Hex, hex),
+            ] {
+                if wanted[candidate as usize] < offset + BLOCK {
                     for at in places(offset, mask) {
-                        if at >= wanted[mark as usize] {
-                            wanted[mark as usize] = visit(mark, at);
+                        if at >= wanted[candidate as usize] {
+                            wanted[candidate as usize] = visit(candidate, at);
                         }
                     }
                 }
@@ -137,8 +143,8 @@ struct Batch<const N: usize> {
     /// What leads each group of four in the base64 of ASCII, and each pair in its hex.
     quad_leader: [u64; N],
     pair_leader: [u64; N],
-    odd: [u64; N],
-    // What is made of them. The batch's first block has index 0.
+    special: [u64; N],
+    // The masks that are computed from the classes. The batch's first block has index 0.
     anchor: [u64; N],
     name_end: [u64; N],
     /// Where 56 token characters start.
@@ -154,7 +160,7 @@ impl<const N: usize> Batch<N> {
         separator: [0; N],
         quad_leader: [0; N],
         pair_leader: [0; N],
-        odd: [0; N],
+        special: [0; N],
         anchor: [0; N],
         name_end: [0; N],
         long: [0; N],
@@ -175,7 +181,7 @@ impl<const N: usize> Batch<N> {
         self.separator[index] = separator;
         self.quad_leader[index] = (letter & within(bytes, b'C', b'f')).to_bitmask();
         self.pair_leader[index] = within(bytes, b'0', b'7').to_bitmask();
-        self.odd[index] = escape
+        self.special[index] = escape
             | foreign
                 & ((token | separator) << 1
                     | (self.token[index - 1] | self.separator[index - 1]) >> 63);
@@ -223,7 +229,7 @@ impl<const N: usize> Batch<N> {
             &mut self.separator,
             &mut self.quad_leader,
             &mut self.pair_leader,
-            &mut self.odd,
+            &mut self.special,
         ] {
             class.copy_within(N - 2.., 0);
         }
