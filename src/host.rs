@@ -68,6 +68,12 @@ impl Host {
             .map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
+    /// `path` with the home directory written as `~`.
+    pub fn with_tilde(&self, path: &Path) -> PathBuf {
+        let below = path.strip_prefix(&self.home);
+        below.map_or_else(|_| path.to_owned(), |rest| Path::new("~").join(rest))
+    }
+
     /// The value of a variable that is set and not empty. Windows ignores the case of names.
     pub fn var(&self, name: &str) -> Option<&str> {
         let value = match self.os {

@@ -1,21 +1,16 @@
 //! `sunglasses doctor`.
 
-use std::path::Path;
+use serde_json::{Value, json};
 
-use serde::Serialize;
-use serde_json::json;
-
-use super::install::Change;
-use super::layout::{Remark, heading, masked, print_remark, print_wrapped};
-use super::list::Inventory;
-use super::output::{self, BAD, CAUTION, COMMAND, GOOD, HEADING};
-use super::selection::Selection;
-use super::{Context, Failure, Outcome, self_test};
-use crate::client::{Catalog, Config};
-use crate::install::{
-    Action, Health, Installer, Job, Note, Protection, Row, foreign_files, recorded_configs,
-};
-
+use super::layout::{Remark, heading, masked, print_remark};
+use super::list::{report_unreadable, to_json};
+use super::output::{self, BAD, CAUTION, COMMAND, GOOD};
+use super::selection::{Selection, explain};
+use super::{Context, Outcome, self_test};
+use crate::client::Catalog;
+use crate::install::{Inspector, Note, Protection};
+use crate::ops::doctor::{Diagnosis, Repairs, repair, shortfall};
+use crate::ops::inventory::Inventory;
 use crate::text::{count, visible};
 
 /// Check each wrap against its digests, and test the runtime live
@@ -49,234 +44,66 @@ Examples:
 
 Exits with 0 if all is sound, 1 if a check failed and 2 if a config is unreadable.";
 
-const RUNTIME_DAMAGED: &str = "runtime-damaged";
-
-/// What concerns no single entry.
-#[derive(Default)]
-struct General {
-    repairs: Vec<String>,
-    problems: Vec<Remark>,
-    advice: Vec<Remark>,
-}
-
-#[derive(Serialize)]
-struct SelfTest {
-    /// `passed`, `failed`, or `not_run` for a runtime whose digest does not hold.
-    status: &'static str,
-    runtime: String,
-    error: Option<String>,
-}
-
 pub fn run(args: Args, context: &Context) -> Outcome {
-    let catalog = Catalog::load(&context.state);
-    let configs = args.selection.configs(context, &catalog, true)?;
-    let mut general = General::default();
-    if args.fix {
-        repair(&configs, args.downgrade, context, &mut general);
+    let (host, state, selector) = (&context.host, &context.state, args.selection.selector());
+    let catalog = Catalog::load(state);
+    let configs = selector.with_recorded(host, state, &catalog);
+    let configs = configs.map_err(|error| explain(error, context))?;
+    let repairs = match args.fix {
+        true => repair(&Inspector::new(host, state), &configs, args.downgrade),
+        false => Repairs::default(),
+    };
+    // An inspector remembers what it has read, so the repairs call for a new one.
+    let inspector = Inspector::new(host, state);
+    let diagnosis = Diagnosis::new(&inspector, &catalog, &selector, &configs, &repairs);
+    let repairs: Vec<String> = repairs.done.iter().map(|repair| masked(repair)).collect();
+    let code = diagnosis.exit_code(args.strict);
+    if args.json {
+        output::json(&json_report(&diagnosis, &repairs, code, context))?;
+    } else {
+        print_entries(
+            &diagnosis.inventory,
+            args.strict,
+            &catalog,
+            &inspector,
+            context,
+        );
+        print_general(&diagnosis, &repairs, context);
+        self_test::print(&diagnosis.self_test, context);
+        print_verdict(&diagnosis, context);
     }
-    let installer = Installer::new(&context.host, &context.state);
-    let inventory = Inventory::take(&configs, &catalog, &installer, true);
-    let test = test_runtime(&inventory, &installer, context);
-    check_state(&args, &inventory, &installer, context, &mut general);
+    report_unreadable(&diagnosis.inventory, "doctor");
+    Ok(code)
+}
 
-    let gone = inventory
+fn json_report(diagnosis: &Diagnosis, repairs: &[String], code: u8, context: &Context) -> Value {
+    let on_files = diagnosis
+        .inventory
         .surveys
         .iter()
-        .map(|(_, survey)| survey.gone.len())
-        .sum::<usize>();
-    let problems = general.problems.len()
-        + gone
-        + inventory
-            .rows()
-            .map(|row| row.problems.len())
-            .sum::<usize>()
-        + usize::from(test.error.is_some());
-    let short = inventory.rows().filter(|row| row.falls_short()).count();
-    let code = match () {
-        () if problems > 0 => 1,
-        () if !inventory.unreadable.is_empty() => 2,
-        () if args.strict && short > 0 => 3,
-        () => 0,
-    };
-    if args.json {
-        let mut report = inventory.to_json(context);
-        let on_files = inventory.surveys.iter().flat_map(|(config, survey)| {
-            survey.advice.iter().map(|note| {
-                remark(
+        .flat_map(|(config, survey)| {
+            (survey.advice.iter()).map(|note| {
+                Note::new(
                     note.code,
                     format!("{}: {}", config.path.display(), note.message),
                 )
             })
         });
-        general.advice.extend(on_files);
-        report["problems"] = json!(general.problems);
-        report["advice"] = json!(general.advice);
-        report["repairs"] = json!(general.repairs);
-        report["self_test"] = json!(test);
-        report["exit_code"] = json!(code);
-        output::json(&report)?;
-    } else {
-        print_entries(&inventory, args.strict, &catalog, &installer, context);
-        print_general(&general, &test, context);
-        print_verdict(&inventory, problems, short, context);
-    }
-    inventory.report_unreadable("doctor");
-    Ok(code)
-}
-
-/// Does what takes no decision. It never approves, and never wraps what was not wrapped before.
-fn repair(configs: &[Config], downgrade: bool, context: &Context, general: &mut General) {
-    let installer = Installer::new(&context.host, &context.state);
-    let mut attempt = |result: Result<Vec<String>, Failure>| match result {
-        Ok(repairs) => general.repairs.extend(repairs),
-        Err(failure) => general
-            .problems
-            .push(remark("repair-failed", failure.cause())),
-    };
-    let launches_it = |row: &Row| row.problems.iter().any(|note| note.code == RUNTIME_DAMAGED);
-    let is_launched = |config| {
-        installer
-            .survey(config, false)
-            .is_ok_and(|survey| survey.rows.iter().any(launches_it))
-    };
-    if *installer.health() != Health::Absent || configs.iter().any(is_launched) {
-        let done = || {
-            format!(
-                "refreshed the runtime to version {}",
-                env!("CARGO_PKG_VERSION")
-            )
-        };
-        let changed = installer.refresh_runtime(downgrade).map_err(Failure::from);
-        attempt(changed.map(|changed| Vec::from_iter(changed.then(done))));
-    }
-    // A config that cannot be read is reported by the check that follows.
-    for config in configs {
-        let plan = match installer.plan(config, &Job::Repair) {
-            Err(crate::install::InstallError::Read(_)) => continue,
-            plan => plan.and_then(|plan| installer.apply(plan, &Job::Repair)),
-        };
-        let describe = |Change {
-                            name,
-                            config,
-                            action,
-                            notes,
-                            ..
-                        }| match action {
-            Action::Cleared => Some(format!("cleared the record of {name} in {config}")),
-            Action::Wrapped | Action::TakenOver => {
-                let notes = notes.iter().map(|note| format!(" ({})", note.message));
-                Some(format!(
-                    "wrapped {name} in {config} again{}; restart its client",
-                    notes.collect::<String>()
-                ))
-            }
-            _ => None,
-        };
-        attempt(
-            plan.map(|plan| {
-                Change::all(&plan, context)
-                    .into_iter()
-                    .filter_map(describe)
-                    .collect()
-            })
-            .map_err(Failure::from),
-        );
-    }
-}
-
-/// A copy whose digest does not hold is never run. Where none is needed, this program is tested.
-fn test_runtime(inventory: &Inventory, installer: &Installer, context: &Context) -> SelfTest {
-    let test = |runtime: &Path, runs: bool| {
-        let error = runs.then(|| self_test::run(runtime).err()).flatten();
-        SelfTest {
-            status: if !runs {
-                "not_run"
-            } else if error.is_some() {
-                "failed"
-            } else {
-                "passed"
-            },
-            runtime: runtime.display().to_string(),
-            error: error.map(|failure| failure.cause().to_owned()),
-        }
-    };
-    match installer.health() {
-        Health::Absent if !inventory.has_problem(RUNTIME_DAMAGED) => test(&context.host.exe, true),
-        health => test(
-            &installer.runtime().path,
-            matches!(health, Health::Sound { .. }),
-        ),
-    }
-}
-
-fn check_state(
-    args: &Args,
-    inventory: &Inventory,
-    installer: &Installer,
-    context: &Context,
-    general: &mut General,
-) {
-    // A repair of the runtime that failed has said what is wrong, and what to do in its place.
-    let is_told = general
-        .problems
-        .iter()
-        .any(|remark| remark.code == "repair-failed");
-    if let Some(note) = installer
-        .runtime_problem(false)
-        .filter(|note| !is_told && !inventory.has_problem(note.code))
-    {
-        general.problems.push(Remark::new(&note, context));
-    }
-    if let Some(version) = installer.runtime().older_version() {
-        general.advice.push(Remark {
-            command: Some(context.suggest(&["doctor", "--fix"])),
-            ..remark(
-                "runtime-older",
-                format!("wrapped servers run version {version}, which is older than this program"),
-            )
-        });
-    }
-    if args.selection.is_everything() && !inventory.has_problem("record-damaged") {
-        let errors = recorded_configs(&context.state).1;
-        general.problems.extend(
-            errors
-                .iter()
-                .map(|(_, error)| remark("record-damaged", error)),
-        );
-    }
-    let foreign = foreign_files(&context.state);
-    if !foreign.is_empty() {
-        let names = foreign.iter().take(5).map(|path| {
-            path.strip_prefix(context.state.root())
-                .unwrap_or(path)
-                .display()
-                .to_string()
-        });
-        let message = format!(
-            "{} in {} {} an unknown format, probably that of Python Sunglasses, and will be neither trusted nor changed: {}{}",
-            count(foreign.len(), "file"),
-            context.show_path(context.state.root()),
-            if foreign.len() == 1 { "has" } else { "have" },
-            names.collect::<Vec<_>>().join(", "),
-            if foreign.len() > 5 { ", …" } else { "" },
-        );
-        general.advice.push(remark("foreign-files", message));
-    }
-}
-
-fn remark(code: &'static str, message: impl ToString) -> Remark {
-    Remark {
-        code,
-        message: message.to_string(),
-        command: None,
-    }
+    let advice: Vec<Note> = diagnosis.advice.iter().cloned().chain(on_files).collect();
+    let mut report = to_json(&diagnosis.inventory, context);
+    report["problems"] = json!(Remark::all(&diagnosis.problems, context));
+    report["advice"] = json!(Remark::all(&advice, context));
+    report["repairs"] = json!(repairs);
+    report["self_test"] = json!(diagnosis.self_test);
+    report["exit_code"] = json!(code);
+    report
 }
 
 fn print_entries(
     inventory: &Inventory,
     strict: bool,
     catalog: &Catalog,
-    installer: &Installer,
+    inspector: &Inspector,
     context: &Context,
 ) {
     for (config, survey) in &inventory.surveys {
@@ -292,7 +119,7 @@ fn print_entries(
                     &row.name,
                     "not fully protected",
                     CAUTION,
-                    shortfall(row, config, installer),
+                    shortfall(row, config, inspector),
                 ));
             }
             lines.extend(
@@ -338,59 +165,25 @@ fn print_entries(
     }
 }
 
-/// Why `--strict` objects to a row.
-fn shortfall(row: &Row, config: &Config, installer: &Installer) -> Note {
-    let (message, verb) = match &row.reason {
-        _ if row.awaits_approval() => ("its tools wait for approval", "approve"),
-        Some(reason) => return reason.clone(),
-        None => (
-            "it is direct: its client starts it without the guard",
-            "install",
-        ),
-    };
-    let root = row.state_root.as_ref().map(|root| root.to_string_lossy());
-    let flags: Vec<&str> = root
-        .iter()
-        .flat_map(|root| ["--state-root", root])
-        .collect();
-    Note {
-        code: "unprotected",
-        message: message.to_owned(),
-        command: Some(installer.command(verb, &row.name, config, &flags)),
-    }
-}
-
-fn print_general(general: &General, test: &SelfTest, context: &Context) {
-    for repair in &general.repairs {
+fn print_general(diagnosis: &Diagnosis, repairs: &[String], context: &Context) {
+    for repair in repairs {
         say!("{GOOD}Fixed:{GOOD:#} {}", visible(repair));
     }
-    for (title, style, remarks) in [
-        ("Problem", BAD, &general.problems),
-        ("Advice", CAUTION, &general.advice),
+    for (title, style, notes) in [
+        ("Problem", BAD, &diagnosis.problems),
+        ("Advice", CAUTION, &diagnosis.advice),
     ] {
-        for remark in remarks {
+        for remark in &Remark::all(notes, context) {
             say!("{style}{title}{style:#}");
             print_remark(remark, 2);
             say!();
         }
     }
-    let runtime = context.show_path(test.runtime.as_ref());
-    match (&test.error, test.status) {
-        (Some(error), _) => {
-            say!("{HEADING}Self-test{HEADING:#} of {runtime}: {BAD}failed{BAD:#}");
-            print_wrapped(error, 2);
-        }
-        (None, "passed") => {
-            say!("{HEADING}Self-test{HEADING:#} of {runtime}: {GOOD}passed{GOOD:#}");
-            say!("  An ordinary call got through, and a made-up credential did not.");
-        }
-        (None, _) => {
-            say!("{HEADING}Self-test{HEADING:#}: not run, because the runtime cannot be trusted")
-        }
-    }
 }
 
-fn print_verdict(inventory: &Inventory, problems: usize, short: usize, context: &Context) {
+fn print_verdict(diagnosis: &Diagnosis, context: &Context) {
+    let inventory = &diagnosis.inventory;
+    let (problems, short) = (diagnosis.problem_count(), diagnosis.shortfall_count());
     let wraps = inventory
         .rows()
         .filter(|row| row.state != Protection::Direct)

@@ -1,4 +1,4 @@
-//! The pieces that the pages about configs are made of.
+//! Headings, columns and notes, as the commands that read configs print them.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -9,17 +9,17 @@ use unicode_width::UnicodeWidthStr;
 use crate::cli::Context;
 use crate::cli::output::{COMMAND, HEADING, QUIET, filling, terminal_size};
 use crate::client::Catalog;
-use crate::install::Note;
+use crate::install::{Code, Note};
 use crate::scan::Scanner;
 use crate::text::visible;
 
-/// A name that is longer than this pushes its own line out, and no other.
+/// A longer name does not widen the column for the other lines.
 const WIDEST_NAME: usize = 28;
 
 /// A [`Note`] with its command as the user should type it.
 #[derive(Serialize)]
 pub struct Remark {
-    pub code: &'static str,
+    pub code: Code,
     pub message: String,
     pub command: Option<String>,
 }

@@ -1,36 +1,23 @@
-//! The live self-test of an installed runtime.
+//! Prints the result of the self-test.
 
-use std::path::Path;
+use super::Context;
+use super::layout::print_wrapped;
+use super::output::{BAD, GOOD, HEADING};
+use crate::ops::self_test::{SelfTest, Status};
 
-use serde_json::json;
-
-use super::Failure;
-use super::demo::scratch::{Client, Scratch, check, reason};
-use super::demo::server::made_up_key;
-use crate::host::Host;
-
-/// Puts `runtime` in front of the demo's server, in a scratch home, and checks from the server's
-/// side that an ordinary call passes and a made-up credential does not.
-pub fn run(runtime: &Path) -> Result<(), Failure> {
-    let host = Host::current()?;
-    let scratch = Scratch::new(&host)?;
-    let mut command = scratch.command(runtime);
-    let mut client = Client::start(
-        command
-            .args(["proxy", "--no-approval", "--"])
-            .arg(&host.exe)
-            .args(["demo", "--serve"]),
-    )?;
-    let ordinary = client.call("save_note", json!({"text": "ordinary"}))?;
-    let inward = client.call("save_note", json!({"text": made_up_key()}))?;
-    let outward = client.call("read_settings", json!({}))?;
-    check(ordinary.get("result").is_some(), "an ordinary call passes")?;
-    check(
-        reason(&inward) == "PROHIBITED_SECRET" && scratch.notes() == "ordinary\n",
-        "a credential is kept from the server",
-    )?;
-    check(
-        reason(&outward) == "PROHIBITED_CONTENT",
-        "a credential is kept from the client",
-    )
+pub fn print(test: &SelfTest, context: &Context) {
+    let runtime = context.show_path(test.runtime.as_ref());
+    match (&test.error, test.status) {
+        (Some(error), _) => {
+            say!("{HEADING}Self-test{HEADING:#} of {runtime}: {BAD}failed{BAD:#}");
+            print_wrapped(error, 2);
+        }
+        (None, Status::Passed) => {
+            say!("{HEADING}Self-test{HEADING:#} of {runtime}: {GOOD}passed{GOOD:#}");
+            say!("  An ordinary call got through, and a made-up credential did not.");
+        }
+        (None, _) => {
+            say!("{HEADING}Self-test{HEADING:#}: not run, because the runtime cannot be trusted")
+        }
+    }
 }

@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{Document, Edit, Shape, Syntax, Target, Undo};
+use super::document::Document;
+use super::rewrite::{Edit, Undo};
+use super::shape::{Shape, Target};
+use super::syntax::Syntax;
 use crate::proxy_args::ProxyArgs;
 
 /// Parses `data` in each syntax, wraps each entry that it finds, and unwraps it again.
@@ -78,7 +81,7 @@ fn round_trip(text: &str, before: &Document, path: &[String], at: usize) -> Opti
         .map(drop)
 }
 
-fn edit<'d>(node: &'d super::Node<'d>, wanted: Value, undo: Undo<'d>) -> Edit<'d> {
+fn edit<'d>(node: &'d super::tree::Node<'d>, wanted: Value, undo: Undo<'d>) -> Edit<'d> {
     Edit {
         node,
         wanted,

@@ -8,8 +8,8 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::ParseErrorKind;
 use jsonc_parser::{CollectOptions, ParseOptions};
 
+use super::error::{MAX_DEPTH, ParseError};
 use super::tree::{Child, Kind, Node};
-use super::{MAX_DEPTH, ParseError};
 
 /// What the most lenient of the clients accepts.
 const DIALECT: ParseOptions = ParseOptions {

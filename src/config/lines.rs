@@ -1,6 +1,6 @@
 //! Where lines and comments start and end.
 
-use super::Syntax;
+use super::syntax::Syntax;
 
 const ENDINGS: [&str; 3] = ["\r\n", "\n", "\r"];
 

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use super::document::Document;
 use super::splice::{self, Splice};
+use super::syntax::Syntax;
 use super::tree::{Kind, Node};
-use super::{Document, Syntax, lines, spell};
+use super::{lines, spell};
 
 /// What stands for hidden text.
 pub const MASK: &str = "****";

@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use serde_json::Value;
 
+use super::document::{BOM, Document};
 use super::spell::Speller;
 use super::splice::{self, Editor, Splice};
+use super::syntax::Syntax;
 use super::tree::{Kind, Layout, Node};
-use super::{BOM, Document, Syntax, json, lines};
+use super::{json, lines};
 use crate::digest::sha256_hex;
 
 /// A new value for one entry.

@@ -137,6 +137,48 @@ impl Shape {
         })
     }
 
+    /// What `body` says about a remote server, if it has a URL.
+    fn remote(&self, body: &Object) -> Option<Remote> {
+        let get = |key: &Option<String>| body.get(key.as_ref()?);
+        let (outer, inner) = self.headers.split_first()?;
+        let mut remote = Remote {
+            url: self
+                .url
+                .iter()
+                .find_map(|key| body.get(key)?.as_str())?
+                .to_owned(),
+            headers: pairs(
+                body.get(outer)
+                    .map(|outer| inner.iter().fold(outer, |at, key| &at[key])),
+            ),
+            header_variables: pairs(get(&self.header_variables)),
+            bearer_variable: get(&self.bearer_variable)
+                .and_then(Value::as_str)
+                .map(str::to_owned),
+            client_id: None,
+            sign_in: None,
+        };
+        let has_more = |value: &Value| {
+            value
+                .as_object()
+                .is_some_and(|map| map.keys().any(|key| !inner.contains(key)))
+        };
+        if !inner.is_empty() && body.get(outer).is_some_and(has_more) {
+            remote.sign_in = Some(outer.clone());
+        }
+        for key in &self.sign_in {
+            let is_id = |name: &String| name.replace('_', "").eq_ignore_ascii_case("clientid");
+            match body.get(key) {
+                None | Some(Value::Null | Value::Bool(_)) => {}
+                Some(Value::Object(settings)) if settings.keys().all(is_id) => {
+                    remote.client_id = settings.values().find_map(Value::as_str).map(str::to_owned);
+                }
+                Some(_) => remote.sign_in = Some(key.clone()),
+            }
+        }
+        Some(remote)
+    }
+
     /// Whether `key` is one that wrapping reads or changes.
     pub fn edits(&self, key: &str) -> bool {
         let mut keys = [&self.command, &self.args]
@@ -260,7 +302,7 @@ pub(super) fn copy(key: &str, from: &Object, to: &mut Object) {
     };
 }
 
-pub(super) fn pairs(map: Option<&Value>) -> Vec<(String, String)> {
+fn pairs(map: Option<&Value>) -> Vec<(String, String)> {
     let members = map.and_then(Value::as_object).into_iter().flatten();
     members
         .filter_map(|(key, value)| Some((key.clone(), word(value)?)))

@@ -5,8 +5,9 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::document::Document;
+use super::syntax::Syntax;
 use super::tree::{Kind, Layout, Node};
-use super::{Document, Syntax};
 
 /// The habits of one entry.
 pub struct Speller<'d> {

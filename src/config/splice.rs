@@ -5,9 +5,10 @@ use std::ops::Range;
 
 use serde_json::{Map, Value};
 
+use super::document::Document;
+use super::lines;
 use super::spell::Speller;
 use super::tree::{Child, Kind, Layout, Node};
-use super::{Document, lines};
 
 /// A range, and the text that replaces it.
 pub type Splice = (Range<usize>, String);

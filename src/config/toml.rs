@@ -3,8 +3,9 @@
 
 use toml_edit::{Item, TableLike, Value};
 
+use super::error::ParseError;
+use super::lines;
 use super::tree::{Child, Kind, Layout, Node};
-use super::{ParseError, lines};
 
 /// The parser has a nesting limit of its own, below ours.
 pub fn parse(text: &str) -> Result<Node<'_>, ParseError> {

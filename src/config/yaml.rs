@@ -6,8 +6,10 @@ use std::ops::Range;
 
 use saphyr_parser::{BufferedInput, Event, Marker, Parser, ScalarStyle};
 
+use super::error::{MAX_DEPTH, ParseError};
+use super::lines;
+use super::syntax::Syntax;
 use super::tree::{Child, Kind, Layout, Node};
-use super::{MAX_DEPTH, ParseError, Syntax, lines};
 
 struct Reader<'t> {
     text: &'t str,

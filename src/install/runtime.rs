@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::InstallError;
+use super::error::InstallError;
 use crate::digest::{sha256_hex, sha256_of_file};
 use crate::state::{StateError, StateRoot, Stored, sync_dir};
 
@@ -17,8 +17,8 @@ struct Manifest {
     path: PathBuf,
     version: String,
     sha256: String,
-    /// The digest of the copy that is being replaced, so that a refresh which is cut short leaves
-    /// a sound runtime whichever copy is in place.
+    /// The digest of the copy that is being replaced. If a refresh is interrupted, the manifest
+    /// then matches whichever copy is in place.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     replaces: Option<String>,
 }
@@ -48,8 +48,8 @@ impl<'s> Runtime<'s> {
         Runtime { state, path }
     }
 
-    /// Holds the copy against its manifest.
-    pub(super) fn health(&self) -> Health {
+    /// Compares the copy with the digest in its manifest.
+    pub fn health(&self) -> Health {
         let shown = self.path.display();
         let manifest = match self.state.read::<Manifest>(MANIFEST) {
             Ok(Some(manifest)) => manifest,
@@ -85,7 +85,7 @@ impl<'s> Runtime<'s> {
     }
 
     /// Makes the copy the same as `exe`, unless it is newer. Returns whether anything changed.
-    pub(super) fn refresh(&self, exe: &Path, downgrade: bool) -> Result<bool, InstallError> {
+    pub fn refresh(&self, exe: &Path, downgrade: bool) -> Result<bool, InstallError> {
         let present = match self.state.read::<Manifest>(MANIFEST) {
             Err(StateError::Damaged { .. }) => self.state.remove(MANIFEST).map(|()| None)?,
             read => read?,
@@ -152,8 +152,8 @@ impl<'s> Runtime<'s> {
             if !cfg!(windows) {
                 return Err(refused.error);
             }
-            // Windows lets a running program be renamed but not replaced. The old copy is swept
-            // away with other leftovers once nothing runs from it.
+            // Windows lets a running program be renamed but not replaced. A later run removes
+            // the old copy, once no server runs from it.
             let aside = refused.path.with_extension("old");
             std::fs::rename(&self.path, &aside)?;
             if let Err(failed) = refused.path.persist(&self.path) {

@@ -1,1 +1,207 @@
-//! Checks and repairs.
+//! Checks every wrap and the state, tests the runtime, and repairs what needs no decision.
+
+use super::inventory::Inventory;
+use super::select::Selector;
+use super::self_test::SelfTest;
+use crate::client::{Catalog, Config};
+use crate::install::{
+    Action, Applier, Code, Health, Inspector, InstallError, Job, Note, Plan, Planner, Row,
+    foreign_files, recorded_configs, survey,
+};
+use crate::text::count;
+
+/// What `doctor --fix` did.
+#[derive(Default)]
+pub struct Repairs {
+    pub done: Vec<String>,
+    pub failed: Vec<InstallError>,
+}
+
+/// What `doctor` found.
+pub struct Diagnosis<'c> {
+    pub inventory: Inventory<'c>,
+    /// The problems that concern no single entry.
+    pub problems: Vec<Note>,
+    /// The advice that concerns no single entry.
+    pub advice: Vec<Note>,
+    pub self_test: SelfTest,
+}
+
+/// Refreshes the runtime, restores wraps that a client has removed, and clears dead records. It
+/// never approves a server, and never wraps one that was not wrapped before.
+pub fn repair(inspector: &Inspector, configs: &[Config], downgrade: bool) -> Repairs {
+    let (mut repairs, mut applier) = (Repairs::default(), Applier::new(inspector));
+    let needs_runtime = |config| {
+        survey(inspector, config, false).is_ok_and(|survey| {
+            survey
+                .rows
+                .iter()
+                .any(|row| row.has_problem(Code::RuntimeDamaged))
+        })
+    };
+    if *inspector.health() != Health::Absent || configs.iter().any(needs_runtime) {
+        let version = env!("CARGO_PKG_VERSION");
+        match applier.refresh_runtime(downgrade) {
+            Ok(true) => repairs
+                .done
+                .push(format!("refreshed the runtime to version {version}")),
+            Ok(false) => {}
+            Err(error) => repairs.failed.push(error),
+        }
+    }
+    for config in configs {
+        let plan = match Planner::new(inspector).plan(config, &Job::Repair) {
+            // The check that follows reports a config that cannot be read.
+            Err(InstallError::Read(_)) => continue,
+            plan => plan.and_then(|plan| applier.apply(plan, &Job::Repair)),
+        };
+        match plan {
+            Ok(plan) => repairs.done.extend(describe(&plan)),
+            Err(error) => repairs.failed.push(error),
+        }
+    }
+    repairs
+}
+
+/// A sentence for each repair in `plan`.
+fn describe(plan: &Plan) -> impl Iterator<Item = String> {
+    plan.outcomes.iter().filter_map(|outcome| {
+        let (name, config) = (&outcome.name, plan.config.path.display());
+        match outcome.action {
+            Action::Cleared => Some(format!("cleared the record of {name} in {config}")),
+            Action::Wrapped | Action::TakenOver => {
+                let notes = outcome
+                    .notes
+                    .iter()
+                    .map(|note| format!(" ({})", note.message));
+                let notes: String = notes.collect();
+                Some(format!(
+                    "wrapped {name} in {config} again{notes}; restart its client"
+                ))
+            }
+            _ => None,
+        }
+    })
+}
+
+impl<'c> Diagnosis<'c> {
+    /// Checks `configs`, which `selector` chose. The `repairs` that failed count as problems.
+    pub fn new(
+        inspector: &Inspector,
+        catalog: &Catalog,
+        selector: &Selector,
+        configs: &'c [Config<'c>],
+        repairs: &Repairs,
+    ) -> Diagnosis<'c> {
+        let inventory = Inventory::take(configs, catalog, inspector, true);
+        let failed = repairs
+            .failed
+            .iter()
+            .map(|error| Note::new(Code::RepairFailed, error));
+        let mut problems: Vec<Note> = failed.collect();
+        // A failed repair has already said what is wrong with the runtime.
+        if problems.is_empty() && !inventory.has_problem(Code::RuntimeDamaged) {
+            problems.extend(inspector.runtime_problem(false));
+        }
+        if selector.is_everything() && !inventory.has_problem(Code::RecordDamaged) {
+            let errors = recorded_configs(inspector.state).1.into_iter();
+            problems.extend(errors.map(|(_, error)| Note::new(Code::RecordDamaged, error)));
+        }
+        Diagnosis {
+            self_test: test_runtime(inspector, inventory.has_problem(Code::RuntimeDamaged)),
+            advice: older_runtime(inspector)
+                .into_iter()
+                .chain(foreign(inspector))
+                .collect(),
+            inventory,
+            problems,
+        }
+    }
+
+    pub fn problem_count(&self) -> usize {
+        let of_entries: usize = self.inventory.rows().map(|row| row.problems.len()).sum();
+        of_entries
+            + self.problems.len()
+            + self.inventory.gone()
+            + usize::from(self.self_test.error.is_some())
+    }
+
+    /// How many enabled servers are not fully protected.
+    pub fn shortfall_count(&self) -> usize {
+        self.inventory
+            .rows()
+            .filter(|row| row.falls_short())
+            .count()
+    }
+
+    pub fn exit_code(&self, strict: bool) -> u8 {
+        if self.problem_count() > 0 {
+            1
+        } else if !self.inventory.unreadable.is_empty() {
+            2
+        } else if strict && self.shortfall_count() > 0 {
+            3
+        } else {
+            0
+        }
+    }
+}
+
+/// Why an entry is not fully protected.
+pub fn shortfall(row: &Row, config: &Config, inspector: &Inspector) -> Note {
+    let (message, verb) = match &row.reason {
+        _ if row.awaits_approval() => ("its tools wait for approval", "approve"),
+        Some(reason) => return reason.clone(),
+        None => (
+            "it is direct: its client starts it without the guard",
+            "install",
+        ),
+    };
+    let root = row.state_root.as_ref().map(|root| root.to_string_lossy());
+    let flags: Vec<&str> = root
+        .iter()
+        .flat_map(|root| ["--state-root", root])
+        .collect();
+    Note::new(Code::Unprotected, message).run(inspector.command(verb, &row.name, config, &flags))
+}
+
+/// Tests the runtime, unless its digest is wrong. If there is none and no entry `is_launched` from
+/// it, this program is tested instead.
+fn test_runtime(inspector: &Inspector, is_launched: bool) -> SelfTest {
+    let (host, runtime) = (inspector.host, inspector.runtime().path);
+    match inspector.health() {
+        Health::Absent if !is_launched => SelfTest::run(host, &host.exe),
+        Health::Sound { .. } => SelfTest::run(host, &runtime),
+        _ => SelfTest::not_run(&runtime),
+    }
+}
+
+fn older_runtime(inspector: &Inspector) -> Option<Note> {
+    let version = inspector.runtime().older_version()?;
+    let message =
+        format!("wrapped servers run version {version}, which is older than this program");
+    Some(Note::new(Code::RuntimeOlder, message).run(["doctor", "--fix"]))
+}
+
+/// The note on files in the state root that another program wrote.
+fn foreign(inspector: &Inspector) -> Option<Note> {
+    let (root, foreign) = (inspector.state.root(), foreign_files(inspector.state));
+    if foreign.is_empty() {
+        return None;
+    }
+    let names = foreign.iter().take(5).map(|path| {
+        path.strip_prefix(root)
+            .unwrap_or(path)
+            .display()
+            .to_string()
+    });
+    let message = format!(
+        "{} in {} {} an unknown format, probably that of Python Sunglasses, and will be neither trusted nor changed: {}{}",
+        count(foreign.len(), "file"),
+        inspector.host.with_tilde(root).display(),
+        if foreign.len() == 1 { "has" } else { "have" },
+        names.collect::<Vec<_>>().join(", "),
+        if foreign.len() > 5 { ", …" } else { "" },
+    );
+    Some(Note::new(Code::ForeignFiles, message))
+}

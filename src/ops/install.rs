@@ -1,1 +1,243 @@
-//! The install command's work.
+//! Runs an install or an uninstall over the chosen configs. One bad file stops no other.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::select::{SelectError, Selector};
+use crate::client::{Catalog, Config, Reach};
+use crate::install::{
+    Applier, Inspector, InstallError, Job, Note, Outcome, Plan, Planner, masked_diff, record_path,
+    recorded_configs, survey,
+};
+use crate::policy::{Policy, PolicyError};
+use crate::state::StateError;
+use crate::text::command_line;
+
+/// One run of `install` or `uninstall`.
+pub struct Run<'a> {
+    pub inspector: &'a Inspector<'a>,
+    pub catalog: &'a Catalog,
+    pub selector: Selector,
+    pub job: &'a Job<'a>,
+    pub dry_run: bool,
+}
+
+/// What a run did, or would do.
+#[derive(Default)]
+pub struct Report {
+    pub files: Vec<FileReport>,
+    pub errors: Vec<(PathBuf, FileError)>,
+    /// Errors in files that the run did not depend on.
+    pub warnings: Vec<FileError>,
+    pub found_no_config: bool,
+}
+
+/// What became of the chosen entries of one config.
+pub struct FileReport {
+    pub path: PathBuf,
+    pub outcomes: Vec<Outcome>,
+    pub notes: Vec<Note>,
+    /// The change, if this is a dry run.
+    pub diff: Option<String>,
+}
+
+/// Why one file could not be dealt with.
+#[derive(Debug, thiserror::Error)]
+pub enum FileError {
+    #[error(transparent)]
+    Config(InstallError),
+    /// A file in which the user describes a client.
+    #[error("{0}")]
+    Client(String),
+    #[error(transparent)]
+    Records(StateError),
+}
+
+/// Why a run stopped before it wrote anything.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error(transparent)]
+    Select(#[from] SelectError),
+    #[error(transparent)]
+    Policy(#[from] PolicyError),
+    #[error(transparent)]
+    CaFile(io::Error),
+    #[error("{cause}")]
+    UnknownName {
+        /// The first config in which the name was looked for.
+        config: PathBuf,
+        cause: String,
+        /// Each client that has such an entry, with the arguments that would reach it.
+        elsewhere: Vec<(String, Vec<String>)>,
+    },
+}
+
+impl Run<'_> {
+    pub fn execute(&self) -> Result<Report, RunError> {
+        self.check_files()?;
+        let configs = self.configs()?;
+        let planner = Planner::new(self.inspector);
+        let plans: Vec<_> = configs
+            .iter()
+            .map(|config| planner.plan(config, self.job))
+            .collect();
+        if let Some(name) = self
+            .job
+            .names()
+            .iter()
+            .find(|name| is_unknown(name, &plans))
+        {
+            return Err(self.unknown_name(name, &configs, &plans));
+        }
+        let mut report = self.unusable_files(&configs);
+        let mut applier = Applier::new(self.inspector);
+        for (config, plan) in configs.iter().zip(plans) {
+            let done = match self.dry_run {
+                true => plan,
+                false => plan.and_then(|plan| applier.apply(plan, self.job)),
+            };
+            let path = config.path.clone();
+            match done {
+                Ok(plan) if plan.outcomes.is_empty() => {}
+                Ok(plan) => report.files.push(FileReport {
+                    path,
+                    diff: (self.dry_run)
+                        .then(|| masked_diff(&plan, self.inspector.scanner()))
+                        .flatten(),
+                    outcomes: plan.outcomes,
+                    notes: plan.notes,
+                }),
+                Err(error) => report.errors.push((path, FileError::Config(error))),
+            }
+        }
+        Ok(report)
+    }
+
+    /// The name of the command.
+    pub fn verb(&self) -> &'static str {
+        if self.is_uninstall() {
+            "uninstall"
+        } else {
+            "install"
+        }
+    }
+
+    pub fn is_uninstall(&self) -> bool {
+        matches!(self.job, Job::Unwrap { .. })
+    }
+
+    /// A policy or CA file that cannot be used would stop every wrapped server from starting.
+    fn check_files(&self) -> Result<(), RunError> {
+        if let Job::Wrap { request, .. } = self.job {
+            (request.options.policy.as_ref().map(Policy::load)).transpose()?;
+            (request.http.ca_file.as_ref().map(fs_err::read))
+                .transpose()
+                .map_err(RunError::CaFile)?;
+        }
+        Ok(())
+    }
+
+    fn configs(&self) -> Result<Vec<Config<'_>>, SelectError> {
+        let Inspector { host, state, .. } = self.inspector;
+        if self.selector.is_empty() && !self.job.names().is_empty() {
+            let (path, found) = (host.cwd.join(".mcp.json"), self.catalog.discover(host));
+            Ok(vec![self.catalog.identify(path, Reach::Named, &found)])
+        } else if self.is_uninstall() {
+            self.selector.with_recorded(host, state, self.catalog)
+        } else {
+            self.selector.configs(host, self.catalog)
+        }
+    }
+
+    /// A report of the client files and records that cannot be read. They may hide a config, so
+    /// they are errors for a run that is meant to reach every entry.
+    fn unusable_files(&self, configs: &[Config]) -> Report {
+        let state = self.inspector.state;
+        let mut report = Report {
+            found_no_config: configs.is_empty(),
+            ..Report::default()
+        };
+        let is_complete = self.job.names().is_empty() && self.selector.is_everything();
+        let mut add = |is_error, path, error| match is_error {
+            true => report.errors.push((path, error)),
+            false => report.warnings.push(error),
+        };
+        for error in &self.catalog.errors {
+            add(
+                is_complete,
+                error.path.clone(),
+                FileError::Client(error.to_string()),
+            );
+        }
+        if is_complete && self.is_uninstall() {
+            for (path, error) in recorded_configs(state).1 {
+                // If the config is among the chosen ones, its entries are refused one by one.
+                let is_hidden = configs
+                    .iter()
+                    .all(|config| record_path(state, &config.real) != path);
+                add(is_hidden, path, FileError::Records(error));
+            }
+        }
+        report
+    }
+
+    fn unknown_name(
+        &self,
+        name: &str,
+        configs: &[Config],
+        plans: &[Result<Plan, InstallError>],
+    ) -> RunError {
+        let mut names: Vec<&String> = plans
+            .iter()
+            .flatten()
+            .flat_map(|plan| &plan.names)
+            .collect();
+        names.sort();
+        names.dedup();
+        let place = match configs {
+            [config] => config.path.display().to_string(),
+            _ => "the chosen configs".to_owned(),
+        };
+        let cause = match plans {
+            [Err(missing)] => missing.to_string(),
+            [] => format!(
+                "no config was found for this selection, so there is no entry called {name}"
+            ),
+            _ if names.is_empty() => {
+                format!("there is no entry called {name} in {place}, nor any other")
+            }
+            _ => format!(
+                "there is no entry called {name} in {place}; the names are: {}",
+                command_line(names)
+            ),
+        };
+
+        let Inspector { host, state, .. } = self.inspector;
+        let everywhere = Selector::default().with_recorded(host, state, self.catalog);
+        let has_it = |config: &Config| {
+            let rows = survey(self.inspector, config, false).ok()?.rows;
+            let row = rows.into_iter().find(|row| row.name == name)?;
+            Some((
+                row.client,
+                self.inspector.command(self.verb(), name, config, &[]),
+            ))
+        };
+        RunError::UnknownName {
+            config: configs
+                .first()
+                .map_or(&host.cwd, |config| &config.path)
+                .clone(),
+            cause,
+            elsewhere: everywhere.iter().flatten().filter_map(has_it).collect(),
+        }
+    }
+}
+
+/// Whether no config has an entry called `name`. A config that exists and cannot be read may.
+fn is_unknown(name: &String, plans: &[Result<Plan, InstallError>]) -> bool {
+    plans.iter().all(|plan| match plan {
+        Ok(plan) => !plan.names.contains(name),
+        Err(InstallError::Read(error)) => error.is_missing(),
+        Err(_) => false,
+    })
+}

@@ -1,14 +1,14 @@
 //! `sunglasses install`, and what `uninstall` shares with it.
 
 mod report;
-mod run;
+mod targets;
 
-use super::{Context, Failure, Outcome};
-use crate::install::{Job, Request, Unset};
-use crate::policy::Policy;
+use clap::builder::PossibleValuesParser;
+
+use super::{Context, Outcome};
+use crate::install::{Job, Request};
 use crate::proxy_args::{HttpOptions, ProxyOptions};
-pub use report::Change;
-pub use run::Targets;
+pub use targets::Targets;
 
 /// Wrap servers, so that their clients start them through the guard
 #[derive(clap::Args)]
@@ -27,7 +27,8 @@ pub struct Args {
 
     /// Take an option off entries that are wrapped already (repeatable)
     #[arg(long, value_name = "OPTION", value_delimiter = ',', help_heading = None)]
-    unset: Vec<Unset>,
+    #[arg(value_parser = PossibleValuesParser::new(Request::unsettable()))]
+    unset: Vec<String>,
 
     /// Let this version replace a newer runtime
     #[arg(long, help_heading = None)]
@@ -63,14 +64,6 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         .flatten()
     {
         *path = context.resolve(path)?;
-    }
-    // Either would stop every wrapped server from starting.
-    if let Some(path) = &request.options.policy {
-        Policy::load(path)?;
-    }
-    if let Some(path) = &request.http.ca_file {
-        fs_err::read(path)
-            .map_err(|error| Failure::new(error).hint("Check the path of --ca-file."))?;
     }
     let job = Job::Wrap {
         names: &args.targets.names,

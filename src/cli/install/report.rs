@@ -1,7 +1,7 @@
 //! Says what an install or an uninstall did.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anstyle::Style;
 use serde::Serialize;
@@ -10,11 +10,11 @@ use crate::cli::layout::{Remark, heading, masked, pad, print_remark, width_of};
 use crate::cli::output::{self, BAD, CAUTION, COMMAND, GOOD, HEADING, QUIET};
 use crate::cli::{Context, Failure, Outcome};
 use crate::client::Catalog;
-use crate::install::{Action, Installer, Plan, masked_diff};
-
+use crate::install::{Action, Code};
+use crate::ops::install::FileReport;
 use crate::text::{count, visible};
 
-pub struct Report<'r> {
+pub struct Page<'r> {
     verb: &'static str,
     dry_run: bool,
     catalog: &'r Catalog,
@@ -32,13 +32,13 @@ struct File {
 
 /// What became of one entry.
 #[derive(Serialize)]
-pub struct Change {
-    pub name: String,
+struct Change {
+    name: String,
     client: String,
-    pub config: String,
+    config: String,
     project: Option<String>,
-    pub action: Action,
-    pub notes: Vec<Remark>,
+    action: Action,
+    notes: Vec<Remark>,
     #[serde(skip)]
     gated: bool,
     #[serde(skip)]
@@ -46,11 +46,11 @@ pub struct Change {
 }
 
 impl Change {
-    pub fn all(plan: &Plan, context: &Context) -> Vec<Change> {
-        let changes = plan.outcomes.iter().map(|outcome| Change {
+    fn all(file: &FileReport, context: &Context) -> Vec<Change> {
+        let changes = file.outcomes.iter().map(|outcome| Change {
             name: masked(&outcome.name),
             client: outcome.client.clone(),
-            config: plan.config.path.display().to_string(),
+            config: file.path.display().to_string(),
             project: outcome.project.clone(),
             action: outcome.action,
             notes: Remark::all(&outcome.notes, context),
@@ -60,9 +60,9 @@ impl Change {
         changes.collect()
     }
 
-    /// Whether it was passed over only for being remote, which the summary explains once for all.
+    /// Whether it was skipped only because it is remote. The summary explains that once.
     fn is_left_remote(&self) -> bool {
-        self.action == Action::Skipped && self.notes.iter().all(|note| note.code == "remote")
+        self.action == Action::Skipped && self.notes.iter().all(|note| note.code == Code::Remote)
     }
 
     fn edits(&self) -> bool {
@@ -70,14 +70,14 @@ impl Change {
     }
 }
 
-impl<'r> Report<'r> {
+impl<'r> Page<'r> {
     pub fn new(
         verb: &'static str,
         dry_run: bool,
         catalog: &'r Catalog,
         context: &'r Context,
-    ) -> Report<'r> {
-        Report {
+    ) -> Page<'r> {
+        Page {
             verb,
             dry_run,
             catalog,
@@ -87,22 +87,17 @@ impl<'r> Report<'r> {
         }
     }
 
-    pub fn add(&mut self, plan: &Plan, installer: &Installer) {
-        if !plan.outcomes.is_empty() {
-            self.files.push(File {
-                path: plan.config.path.clone(),
-                changes: Change::all(plan, self.context),
-                remarks: Remark::all(&plan.notes, self.context),
-                diff: self
-                    .dry_run
-                    .then(|| masked_diff(plan, installer.scanner()))
-                    .flatten(),
-            });
-        }
+    pub fn add(&mut self, file: FileReport) {
+        self.files.push(File {
+            changes: Change::all(&file, self.context),
+            remarks: Remark::all(&file.notes, self.context),
+            path: file.path,
+            diff: file.diff,
+        });
     }
 
-    pub fn fail(&mut self, path: &Path, failure: Failure) {
-        self.errors.push((path.to_owned(), failure));
+    pub fn fail(&mut self, path: PathBuf, failure: Failure) {
+        self.errors.push((path, failure));
     }
 
     pub fn print(self, json: bool, found_nothing: bool) -> Outcome {

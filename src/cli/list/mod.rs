@@ -6,13 +6,14 @@ use anstyle::Style;
 
 use super::layout::{Remark, heading, pad, print_remark, width_of};
 use super::output::{self, BAD, CAUTION, COMMAND, GOOD, HEADING, QUIET};
-use super::selection::Selection;
+use super::selection::{Selection, explain};
 use super::{Context, Outcome};
 use crate::approval::Status;
 use crate::client::{Catalog, Reach};
-use crate::install::{Installer, Protection, Row};
+use crate::install::{Code, Inspector, Protection, Row};
+use crate::ops::inventory::Inventory;
 use crate::text::count;
-pub use inventory::Inventory;
+pub use inventory::{report_unreadable, to_json};
 
 /// Show every server of every client, and whether it is protected
 #[derive(clap::Args)]
@@ -28,19 +29,21 @@ pub struct Args {
 
 pub fn run(args: Args, context: &Context) -> Outcome {
     let catalog = Catalog::load(&context.state);
-    let configs = args.selection.configs(context, &catalog, true)?;
+    let configs = (args.selection.selector())
+        .with_recorded(&context.host, &context.state, &catalog)
+        .map_err(|error| explain(error, context))?;
     let inventory = Inventory::take(
         &configs,
         &catalog,
-        &Installer::new(&context.host, &context.state),
+        &Inspector::new(&context.host, &context.state),
         false,
     );
     match args.json {
-        true => output::json(&inventory.to_json(context))?,
+        true => output::json(&to_json(&inventory, context))?,
         false => print(&inventory, &catalog, context),
     }
     context.note_older_runtime();
-    inventory.report_unreadable("list");
+    report_unreadable(&inventory, "list");
     Ok(if inventory.unreadable.is_empty() {
         0
     } else {
@@ -94,7 +97,7 @@ fn print_row(row: &Row, width: usize, context: &Context) {
     let reason = row
         .reason
         .iter()
-        .filter(|note| !["remote", "tracked"].contains(&note.code));
+        .filter(|note| ![Code::Remote, Code::Tracked].contains(&note.code));
     for note in row.problems.iter().chain(reason) {
         print_remark(&Remark::new(note, context), 6);
     }
@@ -104,8 +107,8 @@ fn verdict(row: &Row) -> (&'static str, Style) {
     match (row.reason.as_ref().map(|note| note.code), row.approval) {
         _ if !row.problems.is_empty() => ("has a problem", BAD),
         _ if !row.enabled => ("disabled", QUIET),
-        (Some("settings-only"), _) => ("starts nothing", QUIET),
-        (Some("tracked"), _) => ("unprotected: in git", CAUTION),
+        (Some(Code::SettingsOnly), _) => ("starts nothing", QUIET),
+        (Some(Code::Tracked), _) => ("unprotected: in git", CAUTION),
         _ if row.options.is_none() => ("unprotected", CAUTION),
         (_, Status::Changed) if row.awaits_approval() => ("changed: needs review", CAUTION),
         _ if row.awaits_approval() => ("needs approval", CAUTION),
@@ -116,11 +119,7 @@ fn verdict(row: &Row) -> (&'static str, Style) {
 
 fn print_summary(inventory: &Inventory, context: &Context) {
     let total = inventory.rows().count();
-    let gone: usize = inventory
-        .surveys
-        .iter()
-        .map(|(_, survey)| survey.gone.len())
-        .sum();
+    let gone = inventory.gone();
     if total + gone == 0 && inventory.unreadable.is_empty() {
         if let [(config, _), ..] = inventory.surveys[..]
             && config.reach == Reach::Named
@@ -149,10 +148,10 @@ fn print_summary(inventory: &Inventory, context: &Context) {
         count(total, "server")
     );
 
-    let left_for = |codes: &[&str]| {
+    let left_for = |codes: &[Option<Code>]| {
         tally(&|row| {
             row.state == Protection::Direct
-                && codes.contains(&row.reason.as_ref().map_or("", |note| note.code))
+                && codes.contains(&row.reason.as_ref().map(|note| note.code))
         })
     };
     let steps: [(usize, &[&str], &str); 5] = [
@@ -162,7 +161,7 @@ fn print_summary(inventory: &Inventory, context: &Context) {
             "with problems",
         ),
         (
-            left_for(&["", "predecessor"]),
+            left_for(&[None, Some(Code::Predecessor)]),
             &["install", "--all"],
             "to wrap",
         ),
@@ -172,12 +171,12 @@ fn print_summary(inventory: &Inventory, context: &Context) {
             "to review",
         ),
         (
-            left_for(&["tracked"]),
+            left_for(&[Some(Code::Tracked)]),
             &["install", "--all", "--portable"],
             "in files that git tracks",
         ),
         (
-            left_for(&["remote"]),
+            left_for(&[Some(Code::Remote)]),
             &["install", "--all", "--remote"],
             "remote; moves sign-in to Sunglasses",
         ),

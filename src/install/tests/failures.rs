@@ -4,7 +4,7 @@ use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::path::PathBuf;
 
-use super::super::commit::Step;
+use super::super::apply::Step;
 use super::super::{InstallError, Protection};
 use super::Machine;
 

@@ -6,8 +6,8 @@ mod properties;
 
 use std::path::PathBuf;
 
-use super::commit::Hook;
-use super::{Action, InstallError, Installer, Job, Protection, Request};
+use super::apply::Hook;
+use super::{Action, Applier, Inspector, InstallError, Job, Planner, Protection, Request, survey};
 use crate::client::{Catalog, Reach};
 use crate::host::{Host, Os};
 use crate::state::StateRoot;
@@ -78,11 +78,12 @@ impl Machine {
                 force: false,
             },
         };
-        let installer = Installer::new(&self.host, &self.state);
+        let inspector = Inspector::new(&self.host, &self.state);
         let config = self
             .catalog
             .identify(self.config.clone(), Reach::Named, &[]);
-        let plan = installer.apply_with(installer.plan(&config, &job)?, &job, hook)?;
+        let plan = Planner::new(&inspector).plan(&config, &job)?;
+        let plan = Applier::new(&inspector).apply_with(plan, &job, hook)?;
         let refused = plan
             .outcomes
             .iter()
@@ -109,9 +110,7 @@ impl Machine {
         let config = self
             .catalog
             .identify(self.config.clone(), Reach::Named, &[]);
-        let survey = Installer::new(&self.host, &self.state)
-            .survey(&config, false)
-            .unwrap();
+        let survey = survey(&Inspector::new(&self.host, &self.state), &config, false).unwrap();
         assert_eq!(survey.gone, []);
         survey
             .rows

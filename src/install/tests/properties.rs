@@ -11,6 +11,7 @@ use crate::config::{Document, Syntax};
 /// Runs `check` on a machine that holds a fresh config, for each seed and each kind of config.
 fn for_many(remotes: bool, check: impl Fn(&Machine, &mut Rng, Kind, Value)) {
     let seeds = std::env::var("PROPERTY_SEEDS").map_or(20, |seeds| seeds.parse().unwrap());
+    assert!(seeds > 0);
     let mut machine = Machine::new();
     for (seed, kind) in (0..seeds).flat_map(|seed| KINDS.map(|kind| (seed, kind))) {
         let mut random = Rng::with_seed(seed);
@@ -52,12 +53,8 @@ fn wraps_that_are_undone_in_any_order_give_back_the_same_bytes() {
         for names in shuffled_names(random, &value[kind.2]).chunks(random.usize(1..4)) {
             machine.install(names);
         }
-        assert!(
-            machine
-                .states()
-                .iter()
-                .all(|state| *state == Protection::Wrapped)
-        );
+        let servers = value[kind.2].as_object().unwrap().len();
+        assert_eq!(machine.states(), vec![Protection::Wrapped; servers]);
         for names in shuffled_names(random, &value[kind.2]).chunks(random.usize(1..4)) {
             machine.uninstall(names);
         }
@@ -74,7 +71,9 @@ fn edits_inside_a_wrapped_entry_stay_and_nothing_else_differs() {
                 .replace("npx", "bunx")
         };
         let expected = edit(machine.read());
+        assert_ne!(expected, machine.read(), "the edit matched nothing");
         machine.install(&[]);
+        assert!(machine.read().contains("sunglasses"), "nothing was wrapped");
         machine.write(&edit(machine.read()));
         machine.uninstall(&[]);
         assert_eq!(machine.read(), expected);

@@ -151,9 +151,7 @@ fn a_file_that_git_tracks_is_skipped_unless_it_or_its_entry_is_named() {
             .output()
             .is_ok_and(|run| run.status.success())
     };
-    if !git(&["init"]) {
-        return eprintln!("skipped: git is not installed");
-    }
+    assert!(git(&["init"]), "this test needs git on PATH");
     assert!(git(&["add", ".mcp.json"]));
     sandbox
         .run(&["list"])

@@ -1,0 +1,9 @@
+//! Writes plans to the disk.
+
+mod applier;
+mod commit;
+mod file;
+
+pub use applier::{Applier, refresh_runtime};
+#[cfg(test)]
+pub use commit::{Hook, Step};

@@ -1,0 +1,9 @@
+//! Compares each entry of a config with its record, its backup and the runtime.
+
+mod integrity;
+mod row;
+mod start;
+mod survey;
+
+pub use row::{Protection, Row};
+pub use survey::{Survey, survey};

@@ -1,0 +1,106 @@
+//! What one run of a command knows about the machine.
+
+use std::cell::OnceCell;
+use std::path::Path;
+
+use crate::client::{Config, Entry, Lists};
+use crate::host::Host;
+use crate::install::note::{Code, Note};
+use crate::install::runtime::{Health, Runtime};
+use crate::proxy_args::ProxyArgs;
+use crate::scan::Scanner;
+use crate::state::StateRoot;
+
+/// Reads the facts that planning and checking share, each at most once.
+pub struct Inspector<'a> {
+    pub host: &'a Host,
+    pub state: &'a StateRoot,
+    pub lists: Lists<'a>,
+    health: OnceCell<Health>,
+    scanner: OnceCell<Scanner>,
+}
+
+/// One entry, with the config and the machine that it is on.
+#[derive(Clone, Copy)]
+pub struct EntryView<'a> {
+    pub inspector: &'a Inspector<'a>,
+    pub config: &'a Config<'a>,
+    pub entry: &'a Entry<'a>,
+}
+
+impl<'a> Inspector<'a> {
+    pub fn new(host: &'a Host, state: &'a StateRoot) -> Inspector<'a> {
+        Inspector {
+            host,
+            state,
+            lists: Lists::new(host),
+            health: OnceCell::new(),
+            scanner: OnceCell::new(),
+        }
+    }
+
+    pub fn runtime(&self) -> Runtime<'a> {
+        Runtime::new(self.state)
+    }
+
+    /// The runtime's health, which is worked out once because that reads the whole binary.
+    pub fn health(&self) -> &Health {
+        self.health.get_or_init(|| self.runtime().health())
+    }
+
+    /// The credential rules, with the user's own if they load. Most runs need none.
+    pub fn scanner(&self) -> &Scanner {
+        self.scanner
+            .get_or_init(|| crate::scan::load(self.state).unwrap_or_else(|_| Scanner::new()))
+    }
+
+    /// The arguments that apply `verb` to the entry `name` of `config`, from the working directory.
+    pub fn command(&self, verb: &str, name: &str, config: &Config, flags: &[&str]) -> Vec<String> {
+        let path = config
+            .path
+            .strip_prefix(&self.host.cwd)
+            .unwrap_or(&config.path);
+        let selector = (path != Path::new(".mcp.json"))
+            .then(|| ["--config".into(), path.display().to_string()]);
+        let words = [verb, name]
+            .into_iter()
+            .chain(flags.iter().copied())
+            .map(str::to_owned);
+        words.chain(selector.into_iter().flatten()).collect()
+    }
+
+    /// The state root that a wrapped entry keeps its state in, if that is not the one in use.
+    pub fn other_root<'w>(&self, wrapper: &'w ProxyArgs) -> Option<&'w Path> {
+        let root = wrapper.state_root.as_deref();
+        root.filter(|root| !same_place(root, self.state.root()))
+    }
+
+    /// What is wrong with the runtime. Its absence counts only if it `is_needed`.
+    pub fn runtime_problem(&self, is_needed: bool) -> Option<Note> {
+        let message = match self.health() {
+            Health::Unsound(reason) => reason.clone(),
+            Health::Absent if is_needed => {
+                format!("the runtime {} is missing", self.runtime().path.display())
+            }
+            _ => return None,
+        };
+        Some(Note::new(Code::RuntimeDamaged, message).run(["doctor", "--fix"]))
+    }
+}
+
+impl EntryView<'_> {
+    /// The arguments that apply `verb` to this entry.
+    pub fn command(self, verb: &str, flags: &[&str]) -> Vec<String> {
+        (self.inspector).command(verb, self.entry.name(), self.config, flags)
+    }
+
+    /// Whether the client has the entry switched off.
+    pub fn is_off(self) -> bool {
+        self.entry.server.off || self.inspector.lists.is_off(self.config, self.entry)
+    }
+}
+
+/// Whether two paths lead to the same file or folder.
+pub fn same_place(a: &Path, b: &Path) -> bool {
+    a == b || dunce::canonicalize(a).is_ok_and(|a| dunce::canonicalize(b).is_ok_and(|b| a == b))
+}

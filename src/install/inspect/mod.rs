@@ -1,0 +1,17 @@
+//! Reads a config and its records, and tells what each entry is. Nothing here edits a config.
+
+pub mod advice;
+pub mod git;
+mod inspector;
+pub mod launch;
+pub mod matching;
+pub mod notes;
+mod opened;
+pub mod recognise;
+mod records;
+pub mod skip_reason;
+
+pub use inspector::{EntryView, Inspector, same_place};
+pub use launch::launches;
+pub use opened::{Opened, open};
+pub use records::{Record, RecordFile, foreign_files, record_path, recorded_configs};

@@ -1,0 +1,103 @@
+//! What a command tells the user about one entry or file.
+
+use serde::Serialize;
+
+/// Something to tell the user about an entry or a file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub code: Code,
+    pub message: String,
+    /// The arguments of the `sunglasses` command that deals with it.
+    pub command: Option<Vec<String>>,
+}
+
+/// The kind of a note. Scripts rely on its serialised name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    // Why an entry cannot be wrapped.
+    AllowList,
+    AmbiguousCommand,
+    ClientSignIn,
+    Denied,
+    DuplicateKey,
+    Extension,
+    Malformed,
+    NotYours,
+    OtherGuard,
+    PlainHttp,
+    RemoteVariables,
+    RunsElsewhere,
+    SettingsOnly,
+    UnknownOption,
+    UnsupportedUrl,
+    YamlAnchor,
+
+    // Why an entry is not fully protected yet.
+    LayerOff,
+    Predecessor,
+    Remote,
+    Tracked,
+    Unprotected,
+
+    // What an install or an uninstall did.
+    ChangesKept,
+    CheckTransport,
+    CredentialInUrl,
+    Forced,
+    Layout,
+    NoOriginal,
+    NoPolicy,
+    NotWrapped,
+    OptionsRestored,
+    PersonalPath,
+    PolicyMissing,
+    Recorded,
+    RuntimePath,
+    SignIn,
+    TakenOver,
+
+    // What is wrong with a wrap or with the state.
+    ApprovalUnreadable,
+    BackupDamaged,
+    BackupMissing,
+    CaFileMissing,
+    CommandMissing,
+    EntryGone,
+    FileMissing,
+    OtherStateRoot,
+    PolicyInvalid,
+    RecordDamaged,
+    RecordMissing,
+    RepairFailed,
+    RuntimeDamaged,
+    RuntimeDiffers,
+    UnreadableWrap,
+    WrapVanished,
+
+    // Advice.
+    ForeignFiles,
+    NotOnPath,
+    NotPlainJson,
+    PlaintextCredential,
+    RuntimeOlder,
+    UnpinnedPackage,
+}
+
+impl Note {
+    pub fn new(code: Code, message: impl ToString) -> Note {
+        Note {
+            code,
+            message: message.to_string(),
+            command: None,
+        }
+    }
+
+    /// Adds the arguments of the command that deals with the note.
+    pub fn run<S: Into<String>>(self, command: impl IntoIterator<Item = S>) -> Note {
+        Note {
+            command: Some(command.into_iter().map(Into::into).collect()),
+            ..self
+        }
+    }
+}

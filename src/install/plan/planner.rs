@@ -1,0 +1,139 @@
+//! A change as a value: the new text of one config, its new records, and what becomes of each entry.
+
+use std::collections::{HashMap, HashSet};
+
+use super::outcome::Outcome;
+use super::request::Request;
+use super::writable::check_writable;
+use super::{repair, unwrap, wrap};
+use crate::client::Config;
+use crate::install::error::InstallError;
+use crate::install::inspect::matching::Adopted;
+use crate::install::inspect::{Inspector, Opened, Record, open};
+use crate::install::note::Note;
+use crate::state::StateError;
+
+/// Makes plans.
+#[derive(Clone, Copy)]
+pub struct Planner<'a> {
+    inspector: &'a Inspector<'a>,
+}
+
+/// What to do, and to which entries. An empty list of names means every entry.
+pub enum Job<'j> {
+    Wrap {
+        names: &'j [String],
+        request: &'j Request,
+    },
+    Unwrap {
+        names: &'j [String],
+        force: bool,
+    },
+    /// Puts back the wraps that a client has undone, and clears the records of entries that are gone.
+    Repair,
+}
+
+/// Everything that one job changes in one config.
+pub struct Plan<'c> {
+    pub config: &'c Config<'c>,
+    pub before: String,
+    /// The new text, if it differs.
+    pub after: Option<String>,
+    pub outcomes: Vec<Outcome>,
+    /// The name of each entry and each record, chosen or not.
+    pub names: Vec<String>,
+    /// What is worth knowing about the file as a whole.
+    pub notes: Vec<Note>,
+    pub record_state: RecordFileState,
+    pub records_before: Vec<Record>,
+    pub records: Vec<Record>,
+    /// The digest of `before`, if a new record needs a backup of it.
+    pub backup: Option<String>,
+    pub needs_runtime: bool,
+    pub adopted: Vec<Adopted>,
+    /// The backups of the adopted records, by digest.
+    pub adopted_backups: HashMap<String, String>,
+    /// Whether a wrap has lost its record. Any backup may then be the only copy of its original.
+    pub keeps_backups: bool,
+}
+
+/// Whether a config's record file can be used.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RecordFileState {
+    Sound,
+    /// It has our format and cannot be read, so a forced uninstall removes it.
+    Damaged,
+    /// It is in another format, and is never touched.
+    Foreign,
+}
+
+impl Job<'_> {
+    /// The names of the chosen entries; none if all are chosen.
+    pub fn names(&self) -> &[String] {
+        match self {
+            Job::Wrap { names, .. } | Job::Unwrap { names, .. } => names,
+            Job::Repair => &[],
+        }
+    }
+
+    pub fn downgrades(&self) -> bool {
+        matches!(self, Job::Wrap { request, .. } if request.downgrade)
+    }
+}
+
+impl Plan<'_> {
+    pub fn changes_anything(&self) -> bool {
+        self.after.is_some() || self.records != self.records_before || self.backup.is_some()
+    }
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(inspector: &'a Inspector<'a>) -> Planner<'a> {
+        Planner { inspector }
+    }
+
+    /// Works out what `job` would do to `config`.
+    pub fn plan<'c>(self, config: &'c Config<'c>, job: &Job) -> Result<Plan<'c>, InstallError> {
+        let (plan, before) = open(self.inspector, config, |opened| build(config, opened, job))?;
+        if plan.after.is_some() {
+            check_writable(&config.real)?;
+        }
+        Ok(Plan { before, ..plan })
+    }
+}
+
+/// The plan without the config's old text, which `opened` still borrows.
+fn build<'c>(config: &'c Config<'c>, opened: &Opened, job: &Job) -> Plan<'c> {
+    let changes = match job {
+        Job::Wrap { names, request } => wrap::plan(opened, names, request),
+        Job::Unwrap { names, force } => unwrap::plan(opened, names, *force),
+        Job::Repair => repair::plan(opened),
+    };
+    // To be wrapped, a name must have an entry and not only a record.
+    let orphans = (opened.orphans.iter()).filter(|_| !matches!(job, Job::Wrap { .. }));
+    let names = (opened.entries.iter().map(|(entry, _)| entry.name()))
+        .chain(orphans.map(|record| record.name()));
+    let dropped: HashSet<&Record> = changes.dropped_records.into_iter().collect();
+    let adopted = opened.adopted.iter().map(|adopted| &adopted.record);
+    let kept = (opened.records.iter().chain(adopted)).filter(|record| !dropped.contains(record));
+    Plan {
+        config,
+        before: String::new(),
+        after: changes.after,
+        outcomes: changes.outcomes,
+        names: names.map(str::to_owned).collect(),
+        notes: changes.notes,
+        record_state: match opened.record_error {
+            None => RecordFileState::Sound,
+            Some(StateError::Damaged { .. }) => RecordFileState::Damaged,
+            Some(_) => RecordFileState::Foreign,
+        },
+        records_before: opened.records.to_vec(),
+        records: kept.cloned().chain(changes.added_records).collect(),
+        backup: changes.backup,
+        needs_runtime: changes.needs_runtime,
+        adopted: opened.adopted.to_vec(),
+        adopted_backups: opened.record_file.adopted_backups.clone(),
+        keeps_backups: opened.has_lost_record(),
+    }
+}

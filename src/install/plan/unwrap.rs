@@ -1,0 +1,230 @@
+//! Plans an uninstall. Our edit of each entry is reversed, and all other changes are kept.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::outcome::{Action, Changes, Outcome, is_chosen};
+use super::rewrite::rewrite;
+use crate::client::{Entry, Reach};
+use crate::config::{Edit, Target, Undo};
+use crate::install::inspect::recognise::{PORTABLE, PYTHON_MARKER, Wrapping, wrapping};
+use crate::install::inspect::skip_reason::{UNREADABLE_WRAP, not_editable};
+use crate::install::inspect::{Opened, notes};
+use crate::install::note::{Code, Note};
+use crate::proxy_args::ProxyArgs;
+
+pub fn plan<'o>(opened: &'o Opened, names: &[String], force: bool) -> Changes<'o> {
+    let config = opened.config;
+    let chosen: Vec<_> = opened
+        .entries
+        .iter()
+        .filter(|(entry, _)| is_chosen(names, entry.name()))
+        .collect();
+    let mut backups = HashMap::new();
+    for record in chosen.iter().filter_map(|(_, record)| *record) {
+        backups
+            .entry(&record.sha256_before)
+            .or_insert_with(|| opened.record_file.backup(record));
+    }
+    let parsed = backups
+        .iter()
+        .filter_map(|(sha256, text)| Some((*sha256, config.parse(text.as_ref().ok()?).ok()?)));
+    let documents: Vec<_> = parsed.collect();
+    let mut originals = HashMap::new();
+    for (sha256, document) in &documents {
+        let entries = config.entries(document).into_iter();
+        originals.extend(entries.map(|entry| ((*sha256, entry.key.clone()), (document, entry))));
+    }
+
+    let mut changes = Changes::default();
+    let (mut edits, mut pending) = (Vec::new(), Vec::new());
+    for (entry, record) in chosen {
+        let found = wrapping(entry);
+        let (wrapper, inner, problem) = match &found {
+            Wrapping::Ours {
+                program,
+                wrapper,
+                inner,
+            } => {
+                let problem = match record {
+                    Some(record) => backups[&record.sha256_before].as_ref().err().cloned(),
+                    None => Some(notes::missing_record(opened, wrapper)),
+                };
+                (
+                    Some(&**wrapper),
+                    *inner,
+                    problem.filter(|_| *program != PORTABLE),
+                )
+            }
+            Wrapping::Garbled { inner } if !inner.is_empty() => (
+                None,
+                *inner,
+                Some(Note::new(Code::UnreadableWrap, UNREADABLE_WRAP)),
+            ),
+            Wrapping::Garbled { .. } => {
+                let note = Note::new(
+                    Code::UnreadableWrap,
+                    format!("{UNREADABLE_WRAP}; restore it by hand"),
+                );
+                changes
+                    .outcomes
+                    .push(Outcome::new(entry, Action::Refused, vec![note]));
+                continue;
+            }
+            _ => {
+                let (action, message) = match record {
+                    Some(_) => (
+                        Action::Cleared,
+                        "it had been unwrapped already, so only its record was left",
+                    ),
+                    None => (Action::Unchanged, "it is not wrapped"),
+                };
+                if record.is_some() || !names.is_empty() {
+                    changes.outcomes.push(Outcome::new(
+                        entry,
+                        action,
+                        vec![Note::new(Code::NotWrapped, message)],
+                    ));
+                }
+                changes.dropped_records.extend(record);
+                continue;
+            }
+        };
+        let forced = |note: Note| note.run(opened.view(entry).command("uninstall", &["--force"]));
+        if let Some(note) = not_editable(entry).or(problem.clone().filter(|_| !force).map(forced)) {
+            changes
+                .outcomes
+                .push(Outcome::new(entry, Action::Refused, vec![note]));
+            continue;
+        }
+
+        // A record that was made for an entry which was wrapped already has no original.
+        let original =
+            record.and_then(|record| originals.get(&(&record.sha256_before, record.entry.clone())));
+        let original = original.filter(|(_, was)| !matches!(wrapping(was), Wrapping::Ours { .. }));
+        let untouched = record.and_then(|record| record.entry_sha256.as_ref())
+            == Some(&opened.document.digest(entry.node));
+        let mut notes = Vec::new();
+        if original.is_none() {
+            notes.extend(no_original(opened, &found, problem));
+            if wrapper.is_some_and(|wrapper| wrapper.url.is_some()) {
+                let message = "it has its client's usual transport now; if the server uses SSE, set that again";
+                notes.push(Note::new(Code::CheckTransport, message));
+            }
+        }
+        let wanted = match original {
+            Some((_, was)) if untouched => was.value.clone(),
+            _ => unwrapped(entry, wrapper, inner, original.map(|(_, was)| was)),
+        };
+        if original.is_some_and(|(_, was)| was.value != wanted) {
+            notes.push(Note::new(
+                Code::ChangesKept,
+                "the changes made to it since the wrap are kept",
+            ));
+        }
+        edits.push(Edit {
+            node: entry.node,
+            wanted,
+            command_key: &entry.client.entry.command,
+            undo: original.map_or(Undo::Blind, |(document, was)| Undo::From {
+                document,
+                node: was.node,
+                untouched,
+            }),
+        });
+        pending.push((changes.outcomes.len(), record));
+        changes
+            .outcomes
+            .push(Outcome::new(entry, Action::Unwrapped, notes));
+    }
+
+    let (after, results) = rewrite(opened.document, &edits);
+    for ((at, record), result) in pending.into_iter().zip(results) {
+        match result {
+            Ok(_) => changes.dropped_records.extend(record),
+            Err(error) => {
+                changes.outcomes[at].action = Action::Refused;
+                changes.outcomes[at].notes = vec![Note::new(Code::Layout, error)];
+            }
+        }
+    }
+    for record in opened
+        .orphans
+        .iter()
+        .filter(|record| is_chosen(names, record.name()))
+    {
+        if opened.is_missing && names.is_empty() && config.reach != Reach::Named {
+            changes.outcomes.push(Outcome {
+                action: Action::Skipped,
+                notes: vec![notes::entry_gone(opened, record)],
+                ..Outcome::cleared(record)
+            });
+            continue;
+        }
+        changes.outcomes.push(Outcome::cleared(record));
+        changes.dropped_records.push(record);
+    }
+    Changes { after, ..changes }
+}
+
+/// The note for an entry that was unwrapped without its original, and where one may still be.
+fn no_original(opened: &Opened, found: &Wrapping, problem: Option<Note>) -> Option<Note> {
+    if matches!(found, Wrapping::Ours { program, .. } if *program == PORTABLE) {
+        return None;
+    }
+    // The part of the problem's message after a semicolon is advice that no longer applies.
+    let cause = problem
+        .as_ref()
+        .and_then(|problem| problem.message.split(';').next());
+    let cause = cause.unwrap_or("no backup has it as it was before the wrap");
+    let mut message = format!("only the wrapper's own words were removed, because {cause}");
+    if problem
+        .as_ref()
+        .is_some_and(|problem| matches!(problem.code, Code::RecordDamaged | Code::RecordMissing))
+    {
+        for backup in opened.record_file.backups().unwrap_or_default() {
+            message += &format!(
+                "; an earlier copy of the file is kept as {}",
+                opened.inspector.state.path(&backup).display()
+            );
+        }
+    }
+    Some(Note::new(
+        if problem.is_some() {
+            Code::Forced
+        } else {
+            Code::NoOriginal
+        },
+        message,
+    ))
+}
+
+/// `entry` without our edit, given the server's own command and the entry as it was before the wrap.
+fn unwrapped(
+    entry: &Entry,
+    wrapper: Option<&ProxyArgs>,
+    inner: &[String],
+    original: Option<&Entry>,
+) -> Value {
+    let shape = &entry.client.entry;
+    let mut wanted = entry.value.clone();
+    if let Some(wrapper) = wrapper.filter(|wrapper| wrapper.url.is_some()) {
+        let model = original.filter(|was| matches!(was.server.target, Target::Remote(_)));
+        shape.make_remote(&mut wanted, wrapper, model.map(|was| &was.value));
+        return wanted;
+    }
+    let mut words = inner.to_vec();
+    if let Some(was) = original
+        && let Target::Command(old) = &was.server.target
+        && let Wrapping::Predecessor { inner, .. } = wrapping(was)
+    {
+        words.splice(..0, old[..old.len() - inner.len()].iter().cloned());
+        if let Some(marker) = was.value.get(PYTHON_MARKER) {
+            wanted[PYTHON_MARKER] = marker.clone();
+        }
+    }
+    let model = original.filter(|was| matches!(was.server.target, Target::Command(_)));
+    shape.set_command(&mut wanted, &words, model.map(|was| &was.value));
+    wanted
+}
