@@ -33,6 +33,14 @@ option_set! {
         #[arg(long, conflicts_with = "enforce", help_heading = LAYERS)]
         pub observe: bool,
 
+        /// Replace a credential in what the server sends by a placeholder, and deliver the rest
+        #[arg(long, help_heading = LAYERS)]
+        pub mask: bool,
+
+        /// Turn the credential rules off for this server; approval and policy stay on
+        #[arg(long, conflicts_with = "mask", help_heading = LAYERS)]
+        pub no_scan: bool,
+
         /// A label of your own to record in receipts
         #[arg(long, value_name = "LABEL", allow_hyphen_values = true, help_heading = LAYERS)]
         pub slug: Option<String>,

@@ -42,11 +42,20 @@ pub fn layers_off(view: EntryView, options: &ProxyOptions) -> Option<Note> {
     if options.no_approval {
         flags.extend(["--unset", "no-approval"]);
     }
+    if options.no_scan {
+        flags.extend(["--unset", "no-scan"]);
+    }
     flags.extend(only_logs.then_some("--enforce"));
     let message = match options {
         ProxyOptions { observe: true, .. } => {
             "it only observes: nothing waits for approval or is stopped"
         }
+        ProxyOptions {
+            no_scan: true,
+            no_approval: true,
+            ..
+        } => "its approval gate and its credential rules are off",
+        ProxyOptions { no_scan: true, .. } => "its credential rules are off",
         ProxyOptions {
             no_approval: true, ..
         } => "its approval gate is off",
