@@ -57,7 +57,9 @@ impl Names {
 
     /// Every rule that matches `tool`, whether or not a closer match takes its place.
     pub fn matching(&self, tool: &str) -> Vec<Match<'_>> {
-        let plain = self.plain.get(&letters(tool).collect::<String>());
+        let mut key = String::with_capacity(tool.len());
+        key.extend(letters(tool));
+        let plain = self.plain.get(&key);
         let plain = plain.into_iter().flatten().map(|rule| Match {
             rule,
             is_near: rule != tool,
@@ -159,9 +161,14 @@ fn is_separator(c: char) -> bool {
 
 /// A name in lower case, without its separators.
 pub fn letters(name: &str) -> impl Iterator<Item = char> {
-    name.chars()
-        .filter(|c| !is_separator(*c))
-        .flat_map(char::to_lowercase)
+    name.chars().filter(|c| !is_separator(*c)).map(lower)
+}
+
+fn lower(c: char) -> char {
+    match c.is_ascii() {
+        true => c.to_ascii_lowercase(),
+        false => c.to_lowercase().next().unwrap_or(c),
+    }
 }
 
 fn letter_count(pattern: &str) -> usize {
@@ -180,7 +187,7 @@ pub fn forms(name: &str) -> [String; 2] {
                 form.push('_');
             }
             if !is_separator(c) {
-                form.extend(c.to_lowercase());
+                form.push(lower(c));
             }
             previous = c;
         }
