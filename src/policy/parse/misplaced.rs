@@ -68,7 +68,8 @@ const ARGUMENTS: &str =
 
 /// Whether a key is plainly a note, and so earns no warning whatever it holds.
 pub fn is_note(key: &str) -> bool {
-    NOTES.contains(&key)
+    // JSON has no comments, so people mark a note, or a key that is switched off, by a prefix.
+    NOTES.contains(&key) || key.starts_with(['_', '#', '/'])
 }
 
 /// The right way to write what `key` and `value` try to say, if they restrict anything that
@@ -80,7 +81,7 @@ pub fn fix(key: &str, value: &Value<'_>, rules: &BTreeMap<String, Rule>) -> Opti
         .flat_map(|object| &object.properties);
     if likely_meant(key, ["tools"]).is_some() {
         Some(r#"did you mean "tools"?"#)
-    } else if RULE_FIELDS.contains(&key) && value.as_array().is_none() {
+    } else if RULE_FIELDS.contains(&key) && (key != "block" || value.as_array().is_none()) {
         Some(r#"move it into a rule under "tools""#)
     } else if inner.any(|field| RULE_FIELDS.contains(&field.name.as_str())) {
         Some(match meaning(key).as_str() {

@@ -147,6 +147,7 @@ fn a_restriction_beside_tools_is_refused_with_its_right_spelling() {
         (r#""default":{"block":true}"#, r#"under the name "*""#),
         (r#""deny":["a"]"#, each),
         (r#""deny":"a""#, each),
+        (r#""hide":["a"]"#, "move it into a rule"),
         (r#""block":["a"]"#, each),
         (r#""blacklist":["a"]"#, each),
         (r#""disabledTools":["a"]"#, each),
@@ -172,6 +173,7 @@ fn a_key_beside_tools_that_promises_nothing_more_is_ignored() {
     let digest = |text: String| text.parse::<Policy>().expect(&text).digest().to_owned();
     for member in [
         r#""note":"deny""#,
+        r#""_deny":["b"]"#,
         r#""owner":{"team":"x","approved_by":"y"}"#,
         r#""blocked":"because it is dangerous""#,
         r#""blocked_reason":"dangerous""#,
