@@ -1,0 +1,4 @@
+mod chain;
+mod health;
+mod scratch;
+mod traffic;
