@@ -21,8 +21,10 @@ mod client;
 mod commands;
 mod config;
 mod digest;
+mod guard;
 mod host;
 mod install;
+mod launch;
 mod ops;
 mod policy;
 mod proxy;
@@ -31,7 +33,9 @@ mod receipt;
 mod remote;
 mod runner;
 mod scan;
+mod session;
 mod state;
+mod sync;
 mod text;
 mod wire;
 
@@ -47,6 +51,6 @@ pub use cli::main as run_command_line;
 #[doc(hidden)]
 pub mod fuzzing {
     pub use crate::config::fuzz_splice;
-    pub use crate::proxy::check_lines;
+    pub use crate::session::harness::check_lines;
     pub use crate::wire::Frames;
 }

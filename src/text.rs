@@ -2,18 +2,19 @@
 
 use std::borrow::Cow;
 
+use icu_properties::props::DefaultIgnorableCodePoint;
+use icu_properties::{CodePointSetData, CodePointSetDataBorrowed};
+
 use crate::host::Os;
 
 /// Whether a character steers the terminal or takes no room on it: the controls, the line and
-/// paragraph separators, and what Unicode calls default-ignorable.
+/// paragraph separators, the marks of an annotation, and what Unicode calls default-ignorable.
 pub fn is_hidden(c: char) -> bool {
+    const IGNORABLE: CodePointSetDataBorrowed<'_> =
+        CodePointSetData::new::<DefaultIgnorableCodePoint>();
     c.is_control()
-        || matches!(c,
-            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}'
-            | '\u{180b}'..='\u{180f}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
-            | '\u{2060}'..='\u{206f}' | '\u{3164}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}'
-            | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{1bca0}'..='\u{1bca3}'
-            | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
+        || matches!(c, '\u{2028}' | '\u{2029}' | '\u{fff9}'..='\u{fffb}')
+        || (!c.is_ascii() && IGNORABLE.contains(c))
 }
 
 /// `text` on one line, with each hidden character spelled out, such as `\n` or `\u{200b}`.

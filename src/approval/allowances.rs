@@ -69,6 +69,11 @@ impl Store {
         self.state.key("fingerprints")
     }
 
+    /// The same key, if it has been made already. This takes no lock.
+    pub fn existing_fingerprint_key(&self) -> Result<Option<[u8; 32]>, StateError> {
+        self.state.existing_key("fingerprints")
+    }
+
     pub fn allowances(&self, server_id: &str) -> Result<Option<Allowances>, StateError> {
         self.state.read(&file(server_id))
     }

@@ -31,7 +31,8 @@ struct History {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Sighting {
     /// The kind of client that is offered this capture now; none once it is offered another.
-    view: Option<String>,
+    #[serde(rename = "view")]
+    client_profile: Option<String>,
     snapshot_sha256: String,
 }
 
@@ -86,6 +87,15 @@ impl Capture {
     }
 }
 
+impl Sighting {
+    fn current(profile: &str, capture: &Capture) -> Sighting {
+        Sighting {
+            client_profile: Some(profile.to_owned()),
+            snapshot_sha256: capture.snapshot_sha256.clone(),
+        }
+    }
+}
+
 impl Store {
     pub fn new(state: &StateRoot) -> Store {
         Store {
@@ -93,29 +103,40 @@ impl Store {
         }
     }
 
-    /// Keeps `capture` as what clients of the kind `view` are offered now. A capture that is
-    /// known already costs no write.
-    pub fn keep(&self, server: &Server, view: &str, capture: &Capture) -> Result<(), StateError> {
+    /// Whether [`Store::keep`] would change nothing. This takes no lock.
+    pub fn is_kept(&self, server: &Server, profile: &str, capture: &Capture) -> bool {
+        let sighting = Sighting::current(profile, capture);
+        let is_noted =
+            |history: History| history.server == *server && history.sightings.contains(&sighting);
+        self.history(&server.id)
+            .ok()
+            .flatten()
+            .is_some_and(is_noted)
+            && self.has_capture(&server.id, capture).unwrap_or(false)
+    }
+
+    /// A client need not ask for the instructions, so a capture without them replaces none.
+    fn has_capture(&self, server_id: &str, capture: &Capture) -> Result<bool, StateError> {
+        let stored = self.capture(server_id, &capture.snapshot_sha256)?;
+        Ok(stored.is_some_and(|stored| {
+            capture.instructions.is_none() || stored.instructions == capture.instructions
+        }))
+    }
+
+    /// Keeps `capture` as what clients with this `profile` are offered now.
+    pub fn keep(
+        &self,
+        server: &Server,
+        profile: &str,
+        capture: &Capture,
+    ) -> Result<(), StateError> {
         let name = capture_file(&server.id, &capture.snapshot_sha256);
-        let sighting = Sighting {
-            view: Some(view.to_owned()),
-            snapshot_sha256: capture.snapshot_sha256.clone(),
-        };
-        // A client need not ask for the instructions, so having none does not replace them.
-        let stored = match self.capture(&server.id, &capture.snapshot_sha256) {
-            Err(StateError::Damaged { .. }) => self.state.remove(&name).map(|()| None)?,
+        let sighting = Sighting::current(profile, capture);
+        let _lock = self.state.lock(&server.id)?;
+        let is_stored = match self.has_capture(&server.id, capture) {
+            Err(StateError::Damaged { .. }) => self.state.remove(&name).map(|()| false)?,
             other => other?,
         };
-        let is_stored = stored.is_some_and(|stored| {
-            capture.instructions.is_none() || stored.instructions == capture.instructions
-        });
-        let is_noted =
-            |history: &History| history.server == *server && history.sightings.contains(&sighting);
-        if is_stored && self.history(&server.id)?.as_ref().is_some_and(is_noted) {
-            return Ok(());
-        }
-
-        let _lock = self.state.lock(&server.id)?;
         if !is_stored {
             self.state.write(&name, capture)?;
         }
@@ -124,10 +145,11 @@ impl Store {
             .map_or_else(Vec::new, |history| history.sightings);
         sightings
             .iter_mut()
-            .filter(|old| old.view == sighting.view)
-            .for_each(|old| old.view = None);
-        sightings
-            .retain(|old| old.view.is_some() || old.snapshot_sha256 != sighting.snapshot_sha256);
+            .filter(|old| old.client_profile == sighting.client_profile)
+            .for_each(|old| old.client_profile = None);
+        sightings.retain(|old| {
+            old.client_profile.is_some() || old.snapshot_sha256 != sighting.snapshot_sha256
+        });
         sightings.push(sighting);
         let forgotten = (sightings.len() > KEPT_CAPTURES)
             .then(|| {
@@ -135,7 +157,7 @@ impl Store {
                     .remove(
                         sightings
                             .iter()
-                            .position(|old| old.view.is_none())
+                            .position(|old| old.client_profile.is_none())
                             .unwrap_or(0),
                     )
                     .snapshot_sha256
@@ -157,32 +179,24 @@ impl Store {
         })
     }
 
-    /// Puts `text` into the capture that `view` is offered, or else into the latest, if there is one.
-    pub fn keep_instructions(
+    /// The capture that `profile` is offered, or else the latest, with the profile that it is kept for.
+    pub fn latest_capture(
         &self,
-        server: &Server,
-        view: &str,
-        text: &str,
-    ) -> Result<(), StateError> {
+        server_id: &str,
+        profile: &str,
+    ) -> Result<Option<(String, Capture)>, StateError> {
         let sightings = self
-            .history(&server.id)?
+            .history(server_id)?
             .into_iter()
             .flat_map(|history| history.sightings);
-        let current = sightings.filter_map(|seen| Some((seen.view?, seen.snapshot_sha256)));
-        let Some((view, snapshot)) = current.max_by_key(|(seen, _)| seen == view) else {
-            return Ok(());
+        let current =
+            sightings.filter_map(|seen| Some((seen.client_profile?, seen.snapshot_sha256)));
+        let Some((profile, snapshot)) = current.max_by_key(|(seen, _)| seen == profile) else {
+            return Ok(None);
         };
-        let Some(capture) = self.capture(&server.id, &snapshot)? else {
-            return Ok(());
-        };
-        self.keep(
-            server,
-            &view,
-            &Capture {
-                instructions: Some(text.to_owned()),
-                ..capture
-            },
-        )
+        Ok(self
+            .capture(server_id, &snapshot)?
+            .map(|capture| (profile, capture)))
     }
 
     /// Reads a capture, and checks that its tools are the ones that `snapshot_sha256` stands for.
@@ -213,7 +227,7 @@ impl Store {
             .into_iter()
             .flat_map(|history| history.sightings);
         let current: BTreeSet<_> = sightings
-            .filter(|seen| seen.view.is_some())
+            .filter(|seen| seen.client_profile.is_some())
             .map(|seen| seen.snapshot_sha256)
             .collect();
         current
@@ -356,20 +370,6 @@ impl Store {
             }
         }
         Ok(standing)
-    }
-
-    /// The name of every tool that any server offers.
-    pub fn known_tool_names(&self) -> Result<BTreeSet<String>, StateError> {
-        let mut names = BTreeSet::new();
-        for server in self.servers()? {
-            names.extend(
-                self.current_captures(&server.id)?
-                    .into_iter()
-                    .flat_map(|capture| capture.tools)
-                    .map(|tool| tool.name),
-            );
-        }
-        Ok(names)
     }
 
     pub(super) fn ids_in(&self, folder: &str) -> Result<Vec<String>, StateError> {

@@ -1,6 +1,7 @@
 //! `sunglasses proxy`: the runtime that wrapped entries launch.
 
 use super::{Context, Failure, Outcome, approve};
+use crate::launch::Address;
 use crate::policy::Policy;
 use crate::proxy::{self, ProxyConfig};
 use crate::proxy_args::ProxyArgs;
@@ -51,13 +52,13 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         .map(Policy::load)
         .transpose()
         .map_err(Failure::usage)?;
-    let code = proxy::run(ProxyConfig {
-        wrapper,
-        policy,
+    let address = Address {
+        args: wrapper,
         host: &context.host,
         state: &context.state,
-        commands: context.commands(),
-    })?;
+        commands: &context.commands(),
+    };
+    let code = proxy::run(ProxyConfig { address, policy })?;
     // Only Windows has codes that do not fit, and a failure must not become a success.
     Ok(u8::try_from(code).unwrap_or(1))
 }

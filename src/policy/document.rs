@@ -8,7 +8,7 @@ use std::str::FromStr;
 use super::error::PolicyError;
 use super::names::Names;
 use super::parse;
-use super::rule::{Direction, EVERY_TOOL, Rule, plain_rule_id};
+use super::rule::{Direction, Rule, plain_rule_id};
 use super::source::{Source, read};
 use crate::digest::sha256_hex;
 
@@ -129,12 +129,6 @@ impl Policy {
             }
         }
         applied
-    }
-
-    /// The one rule that applies to `tool`, with its name. Rules are never merged.
-    pub(crate) fn rule(&self, tool: &str) -> Option<(&String, &Rule)> {
-        let own = self.rules.get_key_value(tool);
-        own.or_else(|| self.rules.get_key_value(EVERY_TOOL))
     }
 
     /// Parses the `bytes` that were read from `path`.

@@ -1,166 +1,116 @@
-//! Decides one tool call: a block first, then the argument rules, then the rate limit.
+//! Applies a policy to the calls of one server.
 
 use serde_json::{Value, json};
 
+use super::document::Policy;
 use super::folder::Base;
-use super::watch::Watch;
-use super::window::{Admission, Windows};
-use super::{Policy, PolicyError, Rule};
+use super::rate::RateLimit;
 use crate::host::Host;
-use crate::state::{StateError, StateRoot};
 
-/// A server's policy, kept up to date, with the calls counted against it.
 pub(crate) struct PolicyEngine {
-    policy: Option<Policy>,
-    watch: Option<Watch>,
-    windows: Windows,
+    policy: Policy,
     base: Base,
-    last_call_ms: Option<u64>,
+    server_name: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Call<'a> {
-    pub tool: &'a str,
-    /// Raw JSON, parsed only if a rule needs it.
-    pub arguments: Option<&'a str>,
-    /// Whether this is a later round of a call that was counted already.
-    pub is_retry: bool,
-    pub enforce: bool,
-}
-
-#[derive(Debug, Default)]
-pub(crate) struct Verdict {
-    /// The `reason_code` of the decision line.
-    pub reason: &'static str,
-    pub rate_limit_remaining: Option<u64>,
-    /// Logged, and not enforced.
-    pub require: Option<&'static str>,
-    /// The argument rule that denied the call, for its receipt.
-    pub rule_ids: Vec<String>,
-    pub denial: Option<Denial>,
-}
-
-/// The error that answers a denied call, when the policy is enforced.
+/// Why the policy denies a call.
 #[derive(Debug)]
 pub(crate) struct Denial {
+    /// The `reason_code` of the receipt.
+    pub reason: &'static str,
     pub message: String,
     pub data: Option<Value>,
+    /// The argument rule that the call breaks.
+    pub rule_id: Option<String>,
 }
 
 impl PolicyEngine {
-    pub fn new(
-        policy: Option<Policy>,
-        state: &StateRoot,
-        server_id: &str,
-        host: &Host,
-    ) -> PolicyEngine {
-        let source = policy.as_ref().and_then(|policy| policy.source.as_ref());
-        let beside = source.and_then(|source| source.path.parent());
+    pub fn new(policy: Policy, server_name: Option<String>, host: &Host) -> PolicyEngine {
+        let beside = (policy.source.as_ref()).and_then(|source| source.path.parent());
+        let base = Base {
+            os: host.os,
+            home: host.home.clone(),
+            policy_folder: beside.unwrap_or(&host.cwd).to_owned(),
+        };
         PolicyEngine {
-            watch: source.and_then(Watch::new),
-            windows: Windows::new(state, server_id),
+            policy: policy.for_server(server_name.as_deref()),
+            base,
+            server_name,
+        }
+    }
+
+    #[cfg(any(test, fuzzing))]
+    pub fn for_tests(policy: &str) -> PolicyEngine {
+        let (os, home, policy_folder) = (crate::host::Os::Linux, "/home".into(), "/".into());
+        PolicyEngine {
+            policy: policy.parse().expect("the test's policy is valid"),
             base: Base {
-                os: host.os,
-                home: host.home.clone(),
-                policy_folder: beside.unwrap_or(&host.cwd).to_owned(),
+                os,
+                home,
+                policy_folder,
             },
-            last_call_ms: None,
-            policy,
+            server_name: None,
         }
     }
 
-    pub fn policy(&self) -> Option<&Policy> {
-        self.policy.as_ref()
+    pub fn policy(&self) -> &Policy {
+        &self.policy
     }
 
-    pub fn digest(&self) -> &str {
-        self.policy().map_or("none", Policy::digest)
+    /// Takes a new version of the same file.
+    pub fn replace(&mut self, policy: Policy) {
+        self.policy = policy.for_server(self.server_name.as_deref());
     }
 
-    /// Takes up an edit of the policy's file, and says how that went, once for each edit. After a
-    /// broken edit the last good policy stays.
-    pub fn reload(&mut self) -> Option<Result<(), PolicyError>> {
-        let edited = self.watch.as_mut()?.changed(self.last_call_ms)?;
-        Some(edited.map(|policy| self.policy = Some(policy)))
-    }
-
-    /// Decides `call`, and counts it if it is allowed.
-    pub fn judge(&mut self, call: &Call<'_>, now_ms: u64) -> Result<Verdict, StateError> {
-        self.last_call_ms = Some(now_ms);
-        let tool = if call.tool.is_empty() {
-            "unknown"
-        } else {
-            call.tool
-        };
-        let allowed = Verdict {
-            reason: if call.enforce {
-                "policy_allow"
-            } else {
-                "observe_mode"
-            },
-            ..Verdict::default()
-        };
-        let Some((name, rule)) = self.policy.as_ref().and_then(|policy| policy.rule(tool)) else {
-            return Ok(allowed);
-        };
-        let allowed = Verdict {
-            require: rule.require,
-            ..allowed
-        };
-
+    /// Checks a call against its rule's block, and then its argument rules. `arguments` is raw JSON.
+    pub fn denial(&self, tool: &str, arguments: Option<&str>) -> Option<Denial> {
+        let tool = named(tool);
+        let rule = self.policy.rule_for(tool)?;
         if rule.block {
-            return Ok(Verdict::denied(
-                rule,
-                "policy_block",
-                format!("Tool \"{tool}\" is blocked by policy"),
-                None,
-            ));
+            return Some(Denial {
+                reason: "policy_block",
+                message: format!("Tool \"{tool}\" is blocked by policy"),
+                data: None,
+                rule_id: None,
+            });
         }
-        for argument in &rule.arguments {
-            if let Err(breach) = argument.check(call.arguments, &self.base) {
-                let (argument, reason) = (&argument.name, "argument_denied");
-                let id = format!("tools.{name}.arguments.{argument}{}", breach.field);
-                let message = format!(
-                    "Tool \"{tool}\" is denied by policy rule {id}: {argument:?} {}",
-                    breach.demand
-                );
-                let data = json!({"reason_code": reason, "rule": id, "argument": argument});
-                return Ok(Verdict {
-                    rule_ids: vec![id],
-                    ..Verdict::denied(rule, reason, message, Some(data))
-                });
-            }
-        }
-        let Some(limit) = &rule.rate_limit else {
-            return Ok(allowed);
-        };
-        Ok(
-            match self.windows.admit(tool, limit, call.is_retry, now_ms)? {
-                Admission::Within { remaining } => Verdict {
-                    reason: "policy_allow",
-                    rate_limit_remaining: Some(remaining),
-                    ..allowed
-                },
-                Admission::Exceeded { retry_after_ms } => {
-                    let message = format!("Tool \"{tool}\" rate limit exceeded ({limit})");
-                    let data = retry_after_ms.map(|ms| json!({"retry_after_ms": ms}));
-                    Verdict {
-                        rate_limit_remaining: Some(0),
-                        ..Verdict::denied(rule, "rate_limit_exceeded", message, data)
-                    }
-                }
-            },
-        )
+        rule.arguments.iter().find_map(|argument| {
+            let breach = argument.check(arguments, &self.base).err()?;
+            let id = format!("{}{}", argument.id, breach.field);
+            let (argument, reason) = (&argument.name, "argument_denied");
+            let demand = breach.demand;
+            Some(Denial {
+                reason,
+                message: format!(
+                    "Tool \"{tool}\" is denied by policy rule {id}: {argument:?} {demand}"
+                ),
+                data: Some(json!({"reason_code": reason, "rule": id, "argument": argument})),
+                rule_id: Some(id),
+            })
+        })
+    }
+
+    pub fn rate_limit(&self, tool: &str) -> Option<RateLimit> {
+        self.policy.rule_for(named(tool))?.rate_limit.clone()
+    }
+
+    pub fn require(&self, tool: &str) -> Option<&'static str> {
+        self.policy.rule_for(named(tool))?.require
     }
 }
 
-impl Verdict {
-    fn denied(rule: &Rule, reason: &'static str, message: String, data: Option<Value>) -> Verdict {
-        Verdict {
-            reason,
-            require: rule.require,
-            denial: Some(Denial { message, data }),
-            ..Verdict::default()
+impl Denial {
+    pub fn rate_limit(tool: &str, limit: &RateLimit, retry_after_ms: Option<u64>) -> Denial {
+        Denial {
+            reason: "rate_limit_exceeded",
+            message: format!("Tool \"{}\" rate limit exceeded ({limit})", named(tool)),
+            data: retry_after_ms.map(|ms| json!({"retry_after_ms": ms})),
+            rule_id: None,
         }
     }
+}
+
+/// protect-mcp judges a call with an empty name as one of the tool `unknown`.
+fn named(tool: &str) -> &str {
+    if tool.is_empty() { "unknown" } else { tool }
 }

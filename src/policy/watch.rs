@@ -4,7 +4,9 @@ use std::fs::Metadata;
 use std::path::PathBuf;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::{Policy, PolicyError, Source, read};
+use super::document::Policy;
+use super::error::PolicyError;
+use super::source::read;
 use crate::digest::sha256_hex;
 
 pub struct Watch {
@@ -26,7 +28,8 @@ struct Stamp {
 
 impl Watch {
     /// A pipe, as the shell's `<(…)` gives, cannot be read again and is not watched.
-    pub fn new(source: &Source) -> Option<Watch> {
+    pub fn new(policy: &Policy) -> Option<Watch> {
+        let source = policy.source.as_ref()?;
         let is_stream = source.path.metadata().is_ok_and(|file| !file.is_file());
         (!is_stream).then(|| Watch {
             path: source.path.clone(),

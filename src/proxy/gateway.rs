@@ -3,8 +3,10 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use super::{Commands, ProxyConfig, StartError};
+use super::setup::ProxyConfig;
+use crate::commands::Commands;
 use crate::host::Host;
+use crate::launch::{Address, StartError};
 use crate::policy::Policy;
 use crate::proxy_args::ProxyArgs;
 use crate::state::StateRoot;
@@ -102,13 +104,13 @@ impl Gateway {
                 state_root: chosen.as_ref().map(|root| root.display().to_string()),
             };
             let state = chosen.map_or_else(|| StateRoot::under_home(&host.home), StateRoot::new);
-            super::run(ProxyConfig {
-                wrapper: &wrapper,
-                policy,
+            let address = Address {
+                args: &wrapper,
                 host: &host,
                 state: &state,
-                commands,
-            })
+                commands: &commands,
+            };
+            super::supervisor::run(ProxyConfig { address, policy })
         };
         start().map_err(GatewayError)
     }

@@ -1,17 +1,14 @@
-//! The way out to one side.
+//! Writes lines to one side, in order.
 //!
 //! The thread that relays towards a side writes to it directly, and blocks when that side does not
 //! read, which is the back-pressure that a direct connection has. Any other thread only queues. If
 //! it blocked, it would stop reading from the very side that it is waiting for.
 
 use std::collections::VecDeque;
-use std::io;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
-use super::lock;
-
-/// Writes one whole line. Dropping it closes that side's input.
-pub type Sink = Box<dyn FnMut(&[u8]) -> io::Result<()> + Send>;
+use crate::launch::Sink;
+use crate::sync::lock;
 
 #[derive(Clone, Default)]
 pub struct Outbox(Arc<Shared>);
@@ -138,7 +135,7 @@ mod tests {
             let (outbox, (sender, lines)) = (Outbox::default(), std::sync::mpsc::channel());
             outbox.close();
             outbox.connect(Box::new(move |line| {
-                sender.send(line.to_vec()).map_err(io::Error::other)
+                sender.send(line.to_vec()).map_err(std::io::Error::other)
             }));
             outbox.write(b"hello");
             assert_eq!(lines.try_recv().unwrap(), b"hello");

@@ -6,20 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use super::Side;
-use super::ledger::Ledger;
-use super::log::Log;
+use super::jobs::Lane;
 use super::relay::Relay;
-use super::session::{Books, Session, Settings};
+use super::setup::ProxyConfig;
+use super::stderr::Stderr;
 use super::stdio::Stream;
-use super::upstream::{Address, Arrival, POLL, StartError, Upstream};
-use crate::approval::Server;
-use crate::commands::Commands;
-use crate::host::Host;
-use crate::policy::{Policy, PolicyEngine};
-use crate::proxy_args::ProxyArgs;
-use crate::state::StateRoot;
-use crate::wire::Frames;
+use crate::guard::Receipts;
+use crate::host::now_ms;
+use crate::launch::{Address, Arrival, POLL, StartError, Upstream};
+use crate::sync::lock;
+use crate::wire::{Frames, Side};
 
 /// How often an idle proxy looks for an approval, an edited policy or a server that has exited.
 const TICK: Duration = Duration::from_millis(200);
@@ -32,15 +28,6 @@ const LINGER: Duration = Duration::from_millis(150);
 /// How long after a signal the process ends, whatever it is doing.
 #[cfg(unix)]
 const LAST_MOMENT: Duration = Duration::from_millis(900);
-
-/// What to run.
-pub struct ProxyConfig<'a> {
-    pub wrapper: &'a ProxyArgs,
-    pub policy: Option<Policy>,
-    pub host: &'a Host,
-    pub state: &'a StateRoot,
-    pub commands: Commands,
-}
 
 /// What other threads tell the supervisor.
 struct Events {
@@ -62,23 +49,9 @@ struct Supervisor<'a> {
 
 /// Guards a server over this process's stdin and stdout until either side ends. Returns the
 /// server's exit code.
-pub fn run(plan: ProxyConfig<'_>) -> Result<i32, StartError> {
-    let ProxyConfig {
-        wrapper,
-        policy,
-        host,
-        state,
-        commands,
-    } = plan;
-    let log = Log::default();
-    let relay = Arc::new(Relay::new(session(
-        wrapper,
-        policy,
-        host,
-        state,
-        commands.clone(),
-        log.clone(),
-    )?));
+pub fn run(config: ProxyConfig<'_>) -> Result<i32, StartError> {
+    let (address, stderr) = (config.address, Stderr::default());
+    let relay = Arc::new(Relay::new(config.into_session(stderr.clone())?));
     let [signalled, client_ended, server_ended, finished] = Default::default();
     let events = Arc::new(Events {
         supervisor: thread::current(),
@@ -87,12 +60,6 @@ pub fn run(plan: ProxyConfig<'_>) -> Result<i32, StartError> {
         server_ended,
         finished,
     });
-    let address = Address {
-        wrapper,
-        host,
-        state,
-        commands: &commands,
-    };
     let supervised = Stream::of(io::stdin())
         .map_err(StartError::from)
         .and_then(|stdin| {
@@ -105,73 +72,21 @@ pub fn run(plan: ProxyConfig<'_>) -> Result<i32, StartError> {
             }
             .supervise()
         });
-    relay.with(|session, _| session.books().close());
-    log.close();
+    let receipts = relay.with(|session, _| {
+        let stores = session.stores();
+        (!stores.jobs.is_busy(Lane::Receipts)).then(|| Arc::clone(&stores.receipts))
+    });
+    if let Some(receipts) = receipts {
+        // Taken out, so that the session is not kept waiting while the file is signed and synced.
+        let mut log = std::mem::replace(
+            &mut *lock(&receipts),
+            crate::receipt::Log::new(address.state),
+        );
+        log.close(now_ms());
+    }
+    stderr.close();
     events.finished.store(true, Relaxed);
     supervised
-}
-
-fn session(
-    wrapper: &ProxyArgs,
-    policy: Option<Policy>,
-    host: &Host,
-    state: &StateRoot,
-    commands: Commands,
-    log: Log,
-) -> Result<Session<Ledger>, StartError> {
-    let credentials =
-        (wrapper.credential_variables()).filter_map(|name| Some(("TOKEN", host.var(name)?)));
-    let scanner =
-        Arc::new(crate::scan::load(state)?.with_environment(host.variables().chain(credentials)));
-    let server = Server::identify(wrapper, &host.cwd, host.variables()).masked_by(&scanner);
-    let options = &wrapper.options;
-    let settings = Settings {
-        options: options.clone(),
-        server_id: server.id.clone(),
-        label: server.name.as_ref().map_or_else(
-            || "this server".to_owned(),
-            |name| format!("the server \"{name}\""),
-        ),
-        commands,
-        is_remote: wrapper.url.is_some(),
-        nonce: fastrand::u32(..),
-    };
-    let judge = PolicyEngine::new(policy, state, &server.id, host);
-
-    let mut notes = Vec::new();
-    if options.observe {
-        notes.push(
-            "observe mode: findings and denials are logged, and their messages pass".to_owned(),
-        );
-    } else if judge.policy().is_some() && !options.enforce {
-        notes.push("the policy is logged only, not enforced; add --enforce to stop the calls that it denies".to_owned());
-    }
-    if options.verbose {
-        let (gate, mode) = (
-            if options.gated() { "on" } else { "off" },
-            if options.enforce {
-                "enforce"
-            } else {
-                "observe"
-            },
-        );
-        notes.push(format!(
-            "starting {} as server {}; approval {gate}; policy {} in {mode} mode",
-            server.target,
-            server.id,
-            judge.digest()
-        ));
-    }
-    let mut ledger = Ledger::new(
-        server,
-        options.slug.as_deref(),
-        state,
-        Arc::clone(&scanner),
-        judge,
-        log,
-    );
-    notes.iter().for_each(|note| ledger.note(note));
-    Ok(Session::new(settings, scanner, ledger))
 }
 
 impl Supervisor<'_> {
@@ -197,7 +112,10 @@ impl Supervisor<'_> {
                 continue;
             }
             self.verbose(&format!("the server has ended, with code {code}"));
+            // A last reply may be waiting for a store, and so may the receipts of the refusals.
+            self.wait_for_stores();
             self.relay.with(|session, out| session.server_ended(out));
+            self.wait_for_stores();
             self.wait_for_client(|supervisor| supervisor.relay.to(Side::Client).is_flushed());
             return Ok(code);
         }
@@ -207,7 +125,7 @@ impl Supervisor<'_> {
         let (relay, events) = (Arc::clone(&self.relay), Arc::clone(&self.events));
         let (upstream, sink) = Upstream::start(
             self.address,
-            |_| {},
+            std::process::Stdio::inherit(),
             move |arrival| match arrival {
                 Arrival::Frame(frame) => relay.carry(Side::Server, frame),
                 Arrival::TransportError(line) => {
@@ -225,7 +143,7 @@ impl Supervisor<'_> {
         let (relay, events) = (Arc::clone(&self.relay), Arc::clone(&self.events));
         let mut frames = Frames::new(
             Stream::of(io::stdin())?,
-            self.address.wrapper.options.message_limit(),
+            self.address.args.options.message_limit(),
         );
         let listener = thread::Builder::new().spawn(move || {
             while let Some(frame) = frames.next_frame() {
@@ -312,6 +230,10 @@ impl Supervisor<'_> {
         code
     }
 
+    fn wait_for_stores(&mut self) {
+        self.wait_for_client(|this| !this.relay.with(|session, _| session.waits_for_stores()));
+    }
+
     /// Waits for `is_done` for as long as the client may still be reading, however slowly.
     fn wait_for_client(&mut self, mut is_done: impl FnMut(&Self) -> bool) {
         let started = Instant::now();
@@ -337,8 +259,8 @@ impl Supervisor<'_> {
     }
 
     fn verbose(&self, text: &str) {
-        if self.address.wrapper.options.verbose {
-            self.relay.with(|session, _| session.books().note(text));
+        if self.address.args.options.verbose {
+            self.relay.with(|session, _| session.stores().note(text));
         }
     }
 }

@@ -166,20 +166,24 @@ impl StateRoot {
 
     /// The 32 secret bytes kept for `purpose`, made on first use.
     pub fn key(&self, purpose: &str) -> Result<[u8; 32], StateError> {
-        let name = format!("keys/{purpose}.json");
-        if let Some(Key { secret }) = self.read(&name)? {
+        if let Some(secret) = self.existing_key(purpose)? {
             return Ok(secret);
         }
         let _lock = self.lock("keys")?;
-        if let Some(Key { secret }) = self.read(&name)? {
+        if let Some(secret) = self.existing_key(purpose)? {
             return Ok(secret);
         }
+        let name = key_file(purpose);
         let mut secret = [0; 32];
         getrandom::fill(&mut secret).map_err(|error| {
             StateError::io("create", &self.path(&name))(io::Error::other(error.to_string()))
         })?;
         self.write(&name, &Key { secret })?;
         Ok(secret)
+    }
+
+    pub fn existing_key(&self, purpose: &str) -> Result<Option<[u8; 32]>, StateError> {
+        Ok(self.read(&key_file(purpose))?.map(|Key { secret }| secret))
     }
 
     fn check_format(&self, name: &str, bytes: &[u8], expected: u32) -> Result<(), StateError> {
@@ -215,6 +219,10 @@ struct Key {
 
 impl Stored for Key {
     const FORMAT: u32 = 1;
+}
+
+fn key_file(purpose: &str) -> String {
+    format!("keys/{purpose}.json")
 }
 
 fn absent_as_none<T>(result: io::Result<T>) -> io::Result<Option<T>> {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 
-/// The two ways that the protocol opens and frames a conversation.
+/// The two generations of the protocol, which start a conversation differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Era {
     /// Up to 2025-11-25, with `initialize`.
@@ -87,6 +87,13 @@ pub struct Hit {
     pub digest: [u8; 32],
     /// The innermost known member around it.
     pub field: Field,
+}
+
+/// A change to a message: `text` takes the place of the bytes in `range`.
+#[derive(Clone, Debug)]
+pub struct Splice {
+    pub range: Range<usize>,
+    pub text: String,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -261,7 +268,7 @@ impl<'a> Message<'a> {
         }
     }
 
-    /// The instructions in an opening's answer. Any value but a string counts by its JSON text.
+    /// The instructions in the response to a handshake. Any value but a string counts by its JSON text.
     pub fn instructions(&self) -> Option<String> {
         let json = self.json(Field::Instructions)?;
         Some(
@@ -293,28 +300,63 @@ impl<'a> Message<'a> {
         self.line
     }
 
-    /// The line with other values for those of `changes` that it has. The rest stays as it arrived.
-    pub fn with_values(&self, changes: &[(Field, &str)]) -> Vec<u8> {
-        let mut changes: Vec<_> = changes
-            .iter()
-            .filter_map(|(field, value)| Some((self.outline.range(*field)?, value)))
-            .collect();
-        changes.sort_by_key(|(range, _)| std::cmp::Reverse(range.start));
-        let mut line = self.line.to_vec();
-        for (range, value) in changes {
-            line.splice(range, value.bytes());
+    /// A copy that does not borrow from the stream's buffer.
+    pub fn into_owned(self) -> Message<'static> {
+        Message {
+            line: Cow::Owned(self.line.into_owned()),
+            ..self
         }
-        line
     }
 
-    /// The line without one member, which it must have.
-    pub fn without(&self, field: Field) -> Vec<u8> {
-        let span = self.outline.spans[field as usize];
-        let (before, mut after) = (&self.line[..span.after_previous], &self.line[span.end..]);
+    pub fn size(&self) -> usize {
+        self.line.len()
+    }
+
+    /// Gives a member another value, if the message has that member.
+    pub fn replace(&self, field: Field, json: impl Into<String>) -> Option<Splice> {
+        Some(Splice {
+            range: self.outline.range(field)?,
+            text: json.into(),
+        })
+    }
+
+    /// Gives a list other items, and keeps clients from caching it, because the reason for the
+    /// change can end at any moment.
+    pub fn replace_list(&self, field: Field, items: &[&str]) -> Vec<Splice> {
+        let splices = [
+            self.replace(field, format!("[{}]", items.join(","))),
+            self.replace(Field::TtlMs, "0"),
+            self.replace(Field::CacheScope, "\"private\""),
+        ];
+        splices.into_iter().flatten().collect()
+    }
+
+    /// Takes a member out, if the message has it.
+    pub fn remove(&self, field: Field) -> Option<Splice> {
+        let mut range = self.outline.range(field)?;
+        range.start = self.outline.spans[field as usize].after_previous;
         // A first member has no comma before it, so the one after it has to go.
-        if before.ends_with(b"{") {
-            after = after.trim_ascii_start().strip_prefix(b",").unwrap_or(after);
+        if self.line[..range.start].ends_with(b"{")
+            && let Some(rest) = self.line[range.end..].trim_ascii_start().strip_prefix(b",")
+        {
+            range.end = self.line.len() - rest.len();
         }
-        [before, after].concat()
+        Some(Splice {
+            range,
+            text: String::new(),
+        })
+    }
+
+    /// The line with `splices` applied, which must not overlap. All other bytes stay as they arrived.
+    pub fn spliced(&self, mut splices: Vec<Splice>) -> Vec<u8> {
+        splices.sort_by_key(|splice| splice.range.start);
+        let (mut line, mut copied) = (Vec::with_capacity(self.line.len()), 0);
+        for Splice { range, text } in splices {
+            line.extend_from_slice(&self.line[copied..range.start]);
+            line.extend_from_slice(text.as_bytes());
+            copied = range.end;
+        }
+        line.extend_from_slice(&self.line[copied..]);
+        line
     }
 }

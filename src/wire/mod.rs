@@ -4,11 +4,13 @@ mod frame;
 mod message;
 mod partial;
 mod reader;
+mod response;
 mod side;
 mod surrogates;
 
 pub use frame::{Frame, Frames};
-pub use message::{Era, Field, Hit, Id, Kind, Message, Scan};
+pub use message::{Era, Field, Hit, Id, Kind, Message, Scan, Splice};
 pub use partial::PartialEnvelope;
 pub use reader::{ParseError, Reader, content, split_batch};
+pub use response::{error_line, response_line};
 pub use side::Side;

@@ -4,7 +4,8 @@
 //! request fails at once instead of waiting for ever. The id may come after megabytes of text, so
 //! this works on a stream, which no JSON parser does for text that is not JSON.
 
-use super::Id;
+use super::message::Id;
+use super::side::Side;
 
 /// Follows the members of the outermost object.
 #[derive(Debug, Default, PartialEq)]
@@ -53,6 +54,17 @@ impl PartialEnvelope {
     pub fn id(&self) -> Option<(&[u8], Id)> {
         let spelled = self.id.as_deref()?;
         Some((spelled, Id::parse(spelled)?))
+    }
+
+    /// The id under which the line's sender is told that it was refused, if it expects an answer.
+    pub fn id_to_answer(&self, sender: Side) -> Option<&[u8]> {
+        match (self.id(), self.method()) {
+            (_, None) if self.is_response() => None,
+            (Some((spelled, _)), _) => Some(spelled),
+            // It may have been a notification, which is never answered.
+            (None, Some(method)) if method.starts_with("notifications/") => None,
+            (None, _) => (sender == Side::Client).then_some(b"null"),
+        }
     }
 
     pub fn method(&self) -> Option<&str> {

@@ -2,14 +2,18 @@
 
 use std::time::{Duration, Instant};
 
-use tokio::task::JoinSet;
+use crate::host::Host;
+use crate::launch::Address;
+use crate::sync::lock;
+use std::sync::Mutex;
+use std::sync::mpsc::{RecvTimeoutError, channel};
 
 use crate::approval::{Capture, Review, Server, Status, Store};
 use crate::cli::output::{CAUTION, QUIET};
 use crate::cli::prompt::Terminal;
 use crate::cli::selection::Selection;
 use crate::cli::{Context, Failure};
-use crate::proxy::{Offer, ProbeError, probe};
+use crate::launch::{Offer, ProbeError, probe};
 use crate::proxy_args::Launch;
 use crate::scan::Scanner;
 use crate::state::StateRoot;
@@ -202,8 +206,8 @@ pub fn reviews(
         let mut captures: Vec<Capture> = Vec::new();
         match offers {
             Some(Ok(offers)) => {
-                for Offer { view, capture } in offers {
-                    store.keep(&server, &view, &capture)?;
+                for Offer { profile, capture } in offers {
+                    store.keep(&server, &profile, &capture)?;
                     captures.push(capture);
                 }
             }
@@ -307,50 +311,55 @@ fn probe_all(
         "Starting these servers to see their tools: {}",
         unfinished(&names)
     );
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
-        .max_blocking_threads(AT_ONCE)
-        .build()?;
-    let mut probes = JoinSet::new();
-    for (index, launch) in launches
-        .into_iter()
-        .enumerate()
-        .filter_map(|(index, launch)| Some((index, launch?)))
-    {
-        let (host, state, commands) = (
-            context.host.clone(),
-            context.state.clone(),
-            context.commands(),
-        );
-        probes.spawn_blocking_on(
-            move || (index, probe(&launch, &host, &state, &commands, timeout)),
-            runtime.handle(),
-        );
-    }
-    let started = Instant::now();
-    loop {
-        match runtime
-            .block_on(async { tokio::time::timeout(PROGRESS_INTERVAL, probes.join_next()).await })
-        {
-            Err(_) => say!(
-                "{QUIET}  waiting for {} ({} s){QUIET:#}",
-                unfinished(&names),
-                started.elapsed().as_secs()
-            ),
-            Ok(None) => return Ok(results),
-            Ok(Some(joined)) => {
-                let (index, result) = joined?;
-                let most = result
-                    .as_ref()
-                    .ok()
-                    .and_then(|offers| offers.iter().map(|offer| offer.capture.tools.len()).max());
-                say!(
-                    "  {}: {}",
-                    names[index].take().unwrap_or_default(),
-                    most.map_or_else(|| "failed".to_owned(), |tools| count(tools, "tool"))
-                );
-                results[index] = Some(result);
+    let queue = Mutex::new(
+        launches
+            .iter()
+            .enumerate()
+            .filter_map(|(index, launch)| Some((index, launch.as_ref()?))),
+    );
+    let (sender, finished) = channel();
+    std::thread::scope(|scope| {
+        for _ in 0..AT_ONCE {
+            let (sender, next) = (sender.clone(), || lock(&queue).next());
+            scope.spawn(move || {
+                while let Some((index, launch)) = next() {
+                    let mut host = Host {
+                        cwd: launch.cwd.clone(),
+                        ..context.host.clone()
+                    };
+                    host.env.extend(launch.env.iter().cloned());
+                    let address = Address {
+                        args: &launch.wrapper,
+                        host: &host,
+                        state: &context.state,
+                        commands: &context.commands(),
+                    };
+                    _ = sender.send((index, probe(address, timeout)));
+                }
+            });
+        }
+        drop(sender);
+        let started = Instant::now();
+        loop {
+            match finished.recv_timeout(PROGRESS_INTERVAL) {
+                Err(RecvTimeoutError::Timeout) => say!(
+                    "{QUIET}  waiting for {} ({} s){QUIET:#}",
+                    unfinished(&names),
+                    started.elapsed().as_secs()
+                ),
+                Err(RecvTimeoutError::Disconnected) => return Ok(results),
+                Ok((index, result)) => {
+                    let most = result.as_ref().ok().and_then(|offers| {
+                        offers.iter().map(|offer| offer.capture.tools.len()).max()
+                    });
+                    say!(
+                        "  {}: {}",
+                        names[index].take().unwrap_or_default(),
+                        most.map_or_else(|| "failed".to_owned(), |tools| count(tools, "tool"))
+                    );
+                    results[index] = Some(result);
+                }
             }
         }
-    }
+    })
 }

@@ -16,7 +16,7 @@ pub const MAX_SIZE: usize = HEADER_SIZE + MAX_ENTRIES * ENTRY_SIZE;
 
 pub type Key = [u8; 16];
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Admission {
     Within {
         remaining: u64,
@@ -25,6 +25,15 @@ pub enum Admission {
     Exceeded {
         retry_after_ms: Option<u64>,
     },
+}
+
+impl Admission {
+    pub fn remaining(self) -> u64 {
+        match self {
+            Admission::Within { remaining } => remaining,
+            Admission::Exceeded { .. } => 0,
+        }
+    }
 }
 
 /// The calls of one tool in one period.

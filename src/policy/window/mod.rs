@@ -8,7 +8,7 @@ mod calls;
 mod tests;
 
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::path::PathBuf;
 
@@ -50,20 +50,37 @@ impl Windows {
         }
     }
 
-    /// Counts a call if `limit` has room for it. One that is `counted` already only looks.
-    pub fn admit(
+    /// Counts a call if `limit` has room for it. A call that is `counted` already is only looked up.
+    /// Gives `None` instead of waiting for another process or for the disk.
+    pub fn try_admit(
         &mut self,
         tool: &str,
         limit: &RateLimit,
         counted: bool,
         now_ms: u64,
-    ) -> Result<Admission, StateError> {
+    ) -> Result<Option<Admission>, StateError> {
+        if self.file.is_none() && !self.path.exists() {
+            return Ok(None);
+        }
         // After an error the file stays closed, which also releases its lock.
         let file = self.file.take().map_or_else(|| self.open(), Ok)?;
-        file.lock().map_err(StateError::io("lock", &self.path))?;
+        match file.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            Err(TryLockError::Error(error)) => {
+                return Err(StateError::io("lock", &self.path)(error));
+            }
+        }
         let admission = self.admit_locked(&file, key(tool, limit), limit, counted, now_ms)?;
         self.file = file.unlock().is_ok().then_some(file);
-        Ok(admission)
+        Ok(Some(admission))
+    }
+
+    /// Creates the file if it is missing, and waits until no other process has it locked.
+    pub fn wait_until_free(&self) -> Result<(), StateError> {
+        self.open()?
+            .lock()
+            .map_err(StateError::io("lock", &self.path))
     }
 
     fn open(&self) -> Result<File, StateError> {

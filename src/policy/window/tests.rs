@@ -19,6 +19,23 @@ impl Scratch {
     }
 }
 
+impl Windows {
+    fn admit(
+        &mut self,
+        tool: &str,
+        limit: &RateLimit,
+        counted: bool,
+        now_ms: u64,
+    ) -> Result<Admission, StateError> {
+        loop {
+            match self.try_admit(tool, limit, counted, now_ms)? {
+                Some(admission) => return Ok(admission),
+                None => self.wait_until_free()?,
+            }
+        }
+    }
+}
+
 fn call(windows: &mut Windows, tool: &str, limit: &str, now_ms: u64) -> Admission {
     windows
         .admit(tool, &limit.parse().unwrap(), false, now_ms)

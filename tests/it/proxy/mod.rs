@@ -7,4 +7,5 @@ mod launch;
 mod load;
 #[cfg(unix)]
 mod sdk;
+mod waiting;
 mod wire;

@@ -1,0 +1,73 @@
+//! What every check is given, and what it can answer.
+
+use super::refusal::Refusal;
+use super::request::{Request, RequestKind};
+use super::settings::Settings;
+use super::stores::Stores;
+use crate::policy::PolicyEngine;
+use crate::scan::Scanner;
+use crate::wire::{Message, Side, Splice};
+
+pub trait Check {
+    fn check(&mut self, message: &Message<'_>, context: &mut Context<'_>) -> Verdict;
+}
+
+#[derive(Debug)]
+pub enum Verdict {
+    Pass,
+    /// Passes the message with these changes. Later checks see the changed message.
+    Edit(Vec<Splice>),
+    Refuse(Refusal),
+    /// Leaves out a message that nobody waits for.
+    Drop,
+    /// Holds this message alone. It later goes through all the checks again, so a check must not
+    /// count or record a message twice.
+    Wait(Need),
+}
+
+/// What a held message waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// The server's whole list of tools.
+    List,
+    /// A store that is waiting for a lock or for the disk.
+    Store,
+}
+
+pub struct Context<'a> {
+    pub from: Side,
+    /// The message itself or, if that is a response, the request that it answers.
+    pub request: &'a mut Request,
+    pub is_response: bool,
+    /// Whether this message has waited for a list, which is then as fresh as it can be.
+    pub has_fresh_list: bool,
+    pub settings: &'a Settings,
+    pub scanner: &'a Scanner,
+    pub policy: Option<&'a PolicyEngine>,
+    pub stores: &'a mut dyn Stores,
+    /// The refusals of earlier checks that are only logged, and did not stop the message.
+    pub unenforced: Vec<Refusal>,
+    /// Lines for stderr, written once the message no longer waits.
+    pub notes: Vec<String>,
+}
+
+/// The value of a store's answer. Makes the check wait if there is none yet.
+macro_rules! or_wait {
+    ($poll:expr) => {
+        match $poll {
+            std::task::Poll::Ready(value) => value,
+            std::task::Poll::Pending => {
+                return $crate::guard::check::Verdict::Wait($crate::guard::check::Need::Store);
+            }
+        }
+    };
+}
+pub(super) use or_wait;
+
+impl Context<'_> {
+    /// The tool, if the message is a call on its way to the server.
+    pub fn called_tool(&self) -> Option<&str> {
+        let is_call = self.request.kind == RequestKind::Call && !self.is_response;
+        self.request.tool.as_deref().filter(|_| is_call)
+    }
+}

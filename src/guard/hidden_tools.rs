@@ -1,0 +1,57 @@
+//! Leaves the tools that an enforced policy hides out of the client's list.
+
+use super::catalog::parse_page;
+use super::check::{Check, Context, Verdict};
+use super::request::RequestKind;
+use crate::wire::{Field, Message};
+
+#[derive(Default)]
+pub struct HiddenTools;
+
+impl Check for HiddenTools {
+    fn check(&mut self, message: &Message<'_>, context: &mut Context<'_>) -> Verdict {
+        let is_page = matches!(context.request.kind, RequestKind::List { .. })
+            && message.json(Field::Result).is_some();
+        let Some(engine) = (context.policy).filter(|_| is_page && context.settings.options.enforce)
+        else {
+            return Verdict::Pass;
+        };
+        let page = match parse_page(message) {
+            Ok(page) => page,
+            Err(refusal) => return Verdict::Refuse(refusal),
+        };
+        let kept = page
+            .iter()
+            .filter(|(tool, _)| !engine.policy().hides(&tool.name));
+        let kept: Vec<&str> = kept.map(|(_, text)| *text).collect();
+        match kept.len() < page.len() {
+            true => Verdict::Edit(message.replace_list(Field::Tools, &kept)),
+            false => Verdict::Pass,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::guard::testing::{Bench, list_request};
+
+    #[test]
+    fn only_an_enforced_policy_hides_a_tool() {
+        let mut bench = Bench::new(HiddenTools).policy(json!({"b": {"block": true, "hide": true}}));
+        let page = json!({"tools": [{"name": "a"}, {"name": "b"}], "ttlMs": 9});
+        assert!(bench.result(list_request(), page.clone()).passes());
+        bench.settings.options.enforce = true;
+        assert_eq!(
+            bench.result(list_request(), page).edited()["result"],
+            json!({"tools": [{"name": "a"}], "ttlMs": 0})
+        );
+        assert!(
+            bench
+                .result(list_request(), json!({"tools": [{"name": "a"}]}))
+                .passes()
+        );
+    }
+}

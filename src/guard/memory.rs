@@ -1,0 +1,114 @@
+//! Stores that keep everything in memory, for a session that must leave no trace.
+
+use std::collections::HashMap;
+use std::task::Poll;
+
+use super::refusal::Finding;
+use super::stores::{Allowances, Captures, Decision, RateCounter, Receipts, Watches};
+use crate::approval::{Capture, Pins};
+use crate::policy::{Admission, Policy, RateLimit};
+
+#[derive(Default)]
+pub struct MemoryStores {
+    /// What the next look at the approval finds.
+    pub new_approval: Option<Option<Pins>>,
+    pub capture: Option<Capture>,
+    pub instructions: Option<String>,
+    /// The digests of the values that are allowed.
+    pub allowed: Vec<[u8; 32]>,
+    /// For each decision, its tool or method and its reasons.
+    pub receipts: Vec<String>,
+    /// Makes every store that can wait do so.
+    pub is_busy: bool,
+    /// Makes every write fail.
+    pub is_broken: bool,
+    calls: HashMap<String, u64>,
+}
+
+impl MemoryStores {
+    fn write<T>(&mut self, change: impl FnOnce(&mut Self) -> T) -> Poll<Result<T, String>> {
+        match (self.is_busy, self.is_broken) {
+            (true, _) => Poll::Pending,
+            (_, true) => Poll::Ready(Err("the disk is full".to_owned())),
+            _ => Poll::Ready(Ok(change(self))),
+        }
+    }
+}
+
+impl Captures for MemoryStores {
+    fn keep_capture(&mut self, _: &str, capture: &Capture) -> Poll<Result<(), String>> {
+        self.write(|stores| stores.capture = Some(capture.clone()))
+    }
+
+    fn keep_instructions(&mut self, _: &str, text: &str) -> Poll<()> {
+        self.write(|stores| stores.instructions = Some(text.to_owned()))
+            .map(drop)
+    }
+}
+
+impl Allowances for MemoryStores {
+    fn fingerprints(&mut self, digests: &[[u8; 32]]) -> Poll<Vec<Option<String>>> {
+        let fingerprint = |digest: &[u8; 32]| {
+            (!self.allowed.contains(digest)).then(|| hex::encode(&digest[..12]))
+        };
+        Poll::Ready(digests.iter().map(fingerprint).collect())
+    }
+
+    fn remember_withheld(&mut self, _: &[Finding], _: Option<&str>) -> Poll<()> {
+        self.write(|_| ()).map(drop)
+    }
+}
+
+impl RateCounter for MemoryStores {
+    /// No time passes here, so no call ever leaves its window.
+    fn admit(
+        &mut self,
+        tool: &str,
+        limit: &RateLimit,
+        is_counted: bool,
+    ) -> Poll<Result<Admission, String>> {
+        self.write(|stores| {
+            let calls = stores.calls.entry(tool.to_owned()).or_default();
+            match limit.calls.checked_sub(*calls + u64::from(!is_counted)) {
+                Some(remaining) => {
+                    *calls = limit.calls - remaining;
+                    Admission::Within { remaining }
+                }
+                None => Admission::Exceeded {
+                    retry_after_ms: None,
+                },
+            }
+        })
+    }
+}
+
+impl Receipts for MemoryStores {
+    fn record(&mut self, decision: &Decision<'_>) -> Poll<Result<(), String>> {
+        let Decision {
+            request, refusals, ..
+        } = decision;
+        let reasons: Vec<_> = refusals
+            .iter()
+            .map(|refusal| refusal.reason.code())
+            .collect();
+        let outcome = if reasons.is_empty() {
+            "passed".to_owned()
+        } else {
+            reasons.join(" ")
+        };
+        let subject = request.tool.as_ref().unwrap_or(&request.method);
+        self.write(|stores| stores.receipts.push(format!("{subject}: {outcome}")))
+    }
+
+    fn note(&mut self, _: &str) {}
+}
+
+impl Watches for MemoryStores {
+    fn changed_approval(&mut self) -> Option<Option<Pins>> {
+        self.new_approval.take()
+    }
+
+    fn changed_policy(&mut self) -> Option<Policy> {
+        None
+    }
+}

@@ -1,0 +1,185 @@
+//! Runs the checks in order, and decides which of their refusals are enforced.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+use std::sync::Arc;
+
+use super::check::{Check, Context, Need, Verdict};
+use super::refusal::{Reason, Refusal};
+use super::request::Request;
+use super::settings::Settings;
+use super::stores::Stores;
+use crate::approval::Tool;
+use crate::policy::PolicyEngine;
+use crate::scan::Scanner;
+use crate::wire::Side::{Client, Server};
+use crate::wire::{Kind, Message, Reader, Side};
+
+/// Declares a field for each check, and the function that calls them in that order.
+macro_rules! checks {
+    ($($file:ident::$check:ident for $sender:pat,)*) => {
+        #[derive(Default)]
+        struct Checks {
+            $($file: super::$file::$check,)*
+        }
+
+        impl Checks {
+            fn run(&mut self, run: &mut Run<'_>) -> ControlFlow<Outcome> {
+                $(if matches!(run.context.from, $sender) {
+                    run.step(&mut self.$file)?;
+                })*
+                Continue(())
+            }
+        }
+    };
+}
+
+// Each check, and whose messages it sees. Counting and recording come last, so that a call that is
+// refused uses up no rate limit, and none reaches the server without a receipt.
+checks! {
+    gate::Gate for Client | Server,
+    hidden_tools::HiddenTools for Server,
+    credentials::Credentials for Client | Server,
+    policy_rules::PolicyRules for Client,
+    rate_limit::RateLimit for Client | Server,
+    receipt::Receipt for Client | Server,
+}
+
+pub struct Pipeline {
+    pub settings: Settings,
+    pub scanner: Arc<Scanner>,
+    policy: Option<PolicyEngine>,
+    checks: Checks,
+    reader: Reader,
+}
+
+/// What the session is to do with a message.
+#[derive(Debug)]
+pub enum Outcome {
+    /// With the message to send in its place, if a check has edited it.
+    Pass(Option<Box<Message<'static>>>),
+    Refuse(Refusal),
+    Drop,
+    Wait(Need),
+}
+
+/// One message on its way through the checks.
+struct Run<'a> {
+    original: &'a Message<'a>,
+    edited: Option<Box<Message<'static>>>,
+    reader: &'a mut Reader,
+    context: Context<'a>,
+}
+
+impl Pipeline {
+    pub fn new(settings: Settings, scanner: Arc<Scanner>, policy: Option<PolicyEngine>) -> Self {
+        Pipeline {
+            settings,
+            scanner,
+            policy,
+            checks: Checks::default(),
+            reader: Reader::default(),
+        }
+    }
+
+    /// `request` describes the message or, if that is a response, the request that it answers.
+    pub fn run(
+        &mut self,
+        from: Side,
+        message: &Message<'_>,
+        request: &mut Request,
+        has_fresh_list: bool,
+        stores: &mut dyn Stores,
+    ) -> Outcome {
+        let mut run = Run {
+            original: message,
+            edited: None,
+            reader: &mut self.reader,
+            context: Context {
+                from,
+                request,
+                is_response: matches!(message.kind, Kind::Response(_)),
+                has_fresh_list,
+                settings: &self.settings,
+                scanner: &self.scanner,
+                policy: self.policy.as_ref(),
+                stores,
+                unenforced: Vec::new(),
+                notes: Vec::new(),
+            },
+        };
+        let outcome = match self.checks.run(&mut run) {
+            Break(outcome) => outcome,
+            Continue(()) => Outcome::Pass(run.edited),
+        };
+        if !matches!(outcome, Outcome::Wait(_)) {
+            let Context { notes, stores, .. } = run.context;
+            notes.iter().for_each(|note| stores.note(note));
+        }
+        outcome
+    }
+
+    /// Whether the server is approved, or needs no approval.
+    pub fn is_open(&self) -> bool {
+        self.checks.gate.is_open(&self.settings)
+    }
+
+    /// Reloads the approval if its file has changed, and says whether it has.
+    pub fn reload_approval(&mut self, stores: &mut dyn Stores) -> bool {
+        let changed = (self.settings.options.gated()).then(|| stores.changed_approval());
+        let changed = changed.flatten();
+        changed.map(|pins| self.checks.gate.pins = pins).is_some()
+    }
+
+    /// Reloads the policy if its file has changed, and says whether it has.
+    pub fn reload_policy(&mut self, stores: &mut dyn Stores) -> bool {
+        let changed = (self.policy.as_mut()).and_then(|old| Some((old, stores.changed_policy()?)));
+        changed.map(|(old, new)| old.replace(new)).is_some()
+    }
+
+    /// Takes `tools`, sorted by name, as everything that the server offers.
+    pub fn set_catalog(&mut self, tools: Vec<Tool>) {
+        self.checks.gate.catalog.replace(tools);
+    }
+
+    /// Makes the next call wait for a fresh list.
+    pub fn invalidate_catalog(&mut self) {
+        self.checks.gate.catalog.is_current = false;
+    }
+}
+
+impl Run<'_> {
+    fn step(&mut self, check: &mut impl Check) -> ControlFlow<Outcome> {
+        let message = self.edited.as_deref().unwrap_or(self.original);
+        match check.check(message, &mut self.context) {
+            Verdict::Pass => {}
+            Verdict::Edit(splices) => {
+                let line = message.spliced(splices).into();
+                match self.reader.read(line, Some(self.context.scanner)) {
+                    Ok(edited) => self.edited = Some(Box::new(edited)),
+                    Err((error, _)) => {
+                        return Break(Outcome::Refuse(Refusal::unreadable(
+                            error,
+                            self.context.from,
+                        )));
+                    }
+                }
+            }
+            Verdict::Refuse(refusal) if self.is_enforced(refusal.reason) => {
+                return Break(Outcome::Refuse(refusal));
+            }
+            Verdict::Refuse(refusal) => self.context.unenforced.push(refusal),
+            Verdict::Drop => return Break(Outcome::Drop),
+            Verdict::Wait(need) => return Break(Outcome::Wait(need)),
+        }
+        Continue(())
+    }
+
+    fn is_enforced(&self, reason: Reason) -> bool {
+        let options = &self.context.settings.options;
+        match reason {
+            Reason::ProhibitedSecret | Reason::ProhibitedContent => !options.observe,
+            Reason::Policy(_) => options.enforce,
+            _ => true,
+        }
+    }
+}

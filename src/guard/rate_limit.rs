@@ -1,0 +1,123 @@
+//! Counts calls against the policy's rate limits.
+//!
+//! A server can answer a call by asking for more input, and the client then repeats the call. That
+//! continuation counts as the same call, but only once, and only with the same tool, arguments and
+//! state.
+
+use super::check::{Check, Context, Verdict, or_wait};
+use super::refusal::{Reason, Refusal};
+use super::tokens::Tokens;
+use crate::approval::canonical_json;
+use crate::digest::sha256_hex;
+use crate::policy::{Admission, Denial};
+use crate::wire::{Era, Field, Message};
+
+#[derive(Default)]
+pub struct RateLimit {
+    continuations: Tokens,
+}
+
+impl Check for RateLimit {
+    fn check(&mut self, message: &Message<'_>, context: &mut Context<'_>) -> Verdict {
+        if let Some(call) = &context.request.call_digest
+            && context.is_response
+            && message.requires_input()
+        {
+            let continuation = continuation_digest(call, message, Field::IssuedState);
+            self.continuations.insert(continuation);
+        }
+        let Some((engine, tool)) = context.policy.zip(context.called_tool()) else {
+            return Verdict::Pass;
+        };
+        // A policy that is only logged counts the calls that it would count if it were enforced.
+        let is_denied =
+            (context.unenforced.iter()).any(|noted| matches!(noted.reason, Reason::Policy(_)));
+        let Some(limit) = engine.rate_limit(tool).filter(|_| !is_denied) else {
+            return Verdict::Pass;
+        };
+        let tool = tool.to_owned();
+        if context.request.admission.is_none() {
+            let call = (message.era() == Era::Modern).then(|| call_digest(&tool, message));
+            let continued = (call.as_ref())
+                .map(|call| continuation_digest(call, message, Field::EchoedState))
+                .filter(|digest| self.continuations.contains(digest));
+            match or_wait!(context.stores.admit(&tool, &limit, continued.is_some())) {
+                Ok(admission) => context.request.admission = Some(admission),
+                Err(error) if context.settings.options.enforce => {
+                    let explanation = format!(
+                        "the call was not sent because its rate limit cannot be kept: {error}."
+                    );
+                    return Verdict::Refuse(Refusal::new(Reason::StateIoError, explanation));
+                }
+                Err(error) => context
+                    .notes
+                    .push(format!("a call was not counted: {error}")),
+            }
+            if let Some(digest) = continued {
+                self.continuations.remove(&digest);
+            }
+            context.request.call_digest = call;
+        }
+        match context.request.admission {
+            Some(Admission::Exceeded { retry_after_ms }) => {
+                Verdict::Refuse(Denial::rate_limit(&tool, &limit, retry_after_ms).into())
+            }
+            _ => Verdict::Pass,
+        }
+    }
+}
+
+fn call_digest(tool: &str, request: &Message<'_>) -> String {
+    let canonical = (request.tree(Field::Arguments)).map(|arguments| canonical_json(&arguments));
+    let arguments = canonical.as_deref().or(request.json(Field::Arguments));
+    sha256_hex(tool) + &sha256_hex(arguments.unwrap_or_default())
+}
+
+fn continuation_digest(call: &str, message: &Message<'_>, state: Field) -> String {
+    sha256_hex(call.to_owned() + &message.get::<String>(state).unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::guard::check::Need;
+    use crate::guard::testing::{Bench, call_request};
+
+    fn bench() -> Bench<RateLimit> {
+        Bench::new(RateLimit::default()).policy(json!({"send": {"rate_limit": "1/hour"}}))
+    }
+
+    #[test]
+    fn a_call_that_waits_is_counted_once() {
+        let mut bench = bench();
+        bench.stores.is_busy = true;
+        assert!(bench.call("send", json!({})).waits_for(Need::Store));
+        assert!(bench.call("read", json!({})).passes());
+        bench.stores.is_busy = false;
+        let first = bench.call("send", json!({}));
+        assert!(first.passes());
+        assert!(bench.request(first.request, json!({})).passes());
+        let second = bench.call("send", json!({}));
+        assert_eq!(second.reason(), "rate_limit_exceeded");
+    }
+
+    #[test]
+    fn a_continuation_is_free_once_and_only_as_it_was_issued() {
+        let mut bench = bench();
+        let round = |bench: &mut Bench<RateLimit>, state: &str| {
+            let meta = json!({"io.modelcontextprotocol/protocolVersion": "2026-07-28"});
+            bench.request(
+                call_request("send"),
+                json!({"requestState": state, "_meta": meta}),
+            )
+        };
+        let first = round(&mut bench, "");
+        let interim = json!({"resultType": "input_required", "requestState": "s"});
+        assert!(bench.result(first.request, interim).passes());
+        assert!(!round(&mut bench, "forged").passes());
+        assert!(round(&mut bench, "s").passes());
+        assert!(!round(&mut bench, "s").passes());
+    }
+}

@@ -1,0 +1,70 @@
+//! What the checks know about a request, from when it arrives until it is answered.
+
+use crate::policy::Admission;
+use crate::receipt::{RequestId, new_request_id};
+use crate::text::shortened;
+
+/// A request or a notification. A response is checked together with the request that it answers.
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: String,
+    pub kind: RequestKind,
+    /// The tool that a call names.
+    pub tool: Option<String>,
+    /// Ties together the receipts of a call and of its result.
+    pub receipt_id: RequestId,
+    /// The rate limit's answer, kept so that a call that has to wait is counted only once.
+    pub admission: Option<Admission>,
+    /// A digest of a call's tool and arguments, if the server could ask for the call again.
+    pub call_digest: Option<String>,
+    /// The caller identity that the policy asks for. It is logged, and not enforced.
+    pub require: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RequestKind {
+    /// `initialize` or `server/discover`, whose response can hold instructions.
+    Handshake,
+    Ping,
+    /// `subscriptions/listen`, which stays open for as long as the client listens.
+    Listen,
+    /// The server's first acknowledgement of such a subscription.
+    Acknowledgement,
+    /// The client's request for a page of tools.
+    List {
+        is_first_page: bool,
+    },
+    /// The proxy's own request for a page of tools.
+    Fetch,
+    Call,
+    Other,
+}
+
+impl Request {
+    pub fn new(method: &str, kind: RequestKind) -> Request {
+        Request {
+            method: method.to_owned(),
+            kind,
+            tool: None,
+            receipt_id: new_request_id(),
+            admission: None,
+            call_digest: None,
+            require: None,
+        }
+    }
+
+    /// Cuts the method's name short, so that many open requests take little memory.
+    pub fn shorten(&mut self) {
+        if self.method.len() > 64 {
+            self.method = shortened(&self.method, 64).into_owned();
+        }
+    }
+
+    /// Opens the explanation of a withheld reply, so that nobody repeats a call that had its effect.
+    pub fn did_run(&self) -> &'static str {
+        match self.kind {
+            RequestKind::Call => "the call did run",
+            _ => "the request did run",
+        }
+    }
+}

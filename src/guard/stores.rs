@@ -1,0 +1,72 @@
+//! What the checks need from outside the process.
+//!
+//! No method may wait for a lock or for the disk. One that would have to returns `Poll::Pending`,
+//! and its message is held until the store has caught up. Errors are sentences for a person,
+//! because all that a check can do with one is put it in a refusal.
+
+use std::task::Poll;
+
+use super::refusal::{Finding, Refusal};
+use super::request::Request;
+use crate::approval::{Capture, Pins};
+use crate::policy::{Admission, Policy, RateLimit};
+
+pub trait Stores: Captures + Allowances + RateCounter + Receipts + Watches {}
+
+impl<S: Captures + Allowances + RateCounter + Receipts + Watches> Stores for S {}
+
+/// Keeps what a server offers, for a person to review. `profile` stands for the kind of client.
+pub trait Captures {
+    fn keep_capture(&mut self, profile: &str, capture: &Capture) -> Poll<Result<(), String>>;
+
+    /// Adds instructions to the tools that were captured last.
+    fn keep_instructions(&mut self, profile: &str, text: &str) -> Poll<()>;
+}
+
+/// Knows which values a person has let through.
+pub trait Allowances {
+    /// The fingerprint of each value, given by its digest, or `None` for one that is allowed.
+    fn fingerprints(&mut self, digests: &[[u8; 32]]) -> Poll<Vec<Option<String>>>;
+
+    /// Stores where values were withheld, so that `allow` can describe them.
+    fn remember_withheld(&mut self, findings: &[Finding], tool: Option<&str>) -> Poll<()>;
+}
+
+pub trait RateCounter {
+    /// Counts a call if `limit` has room for it. A call that `is_counted` already is only looked up.
+    fn admit(
+        &mut self,
+        tool: &str,
+        limit: &RateLimit,
+        is_counted: bool,
+    ) -> Poll<Result<Admission, String>>;
+}
+
+pub trait Receipts {
+    /// Writes the receipt of a decision and, for a tool call, its line on stderr.
+    fn record(&mut self, decision: &Decision<'_>) -> Poll<Result<(), String>>;
+
+    /// Writes a line on stderr, with the credentials in it masked.
+    fn note(&mut self, text: &str);
+}
+
+/// Reloads the files that a person can change while the proxy runs.
+pub trait Watches {
+    /// The approval, if its file has changed. `Some(None)` means that there is none any more.
+    fn changed_approval(&mut self) -> Option<Option<Pins>>;
+
+    /// The policy, if its file has changed and is valid.
+    fn changed_policy(&mut self) -> Option<Policy>;
+}
+
+/// What was done with a tool call, or why another message was refused.
+#[derive(Clone, Copy, Debug)]
+pub struct Decision<'a> {
+    pub request: &'a Request,
+    /// Whether this is about a tool call itself, and not about its result or another message.
+    pub is_call: bool,
+    /// Empty for a call that passed every check.
+    pub refusals: &'a [Refusal],
+    /// Whether refusals stop the message, or are only logged.
+    pub is_enforced: bool,
+}

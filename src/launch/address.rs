@@ -1,0 +1,46 @@
+//! Where a server is and how it is started, and what follows from that. The proxy and the probe
+//! both go by this, so they agree on a server's id and on its secrets.
+
+use crate::approval::Server;
+use crate::commands::Commands;
+use crate::guard::Settings;
+use crate::host::Host;
+use crate::proxy_args::ProxyArgs;
+use crate::scan::{RuleError, Scanner};
+use crate::state::StateRoot;
+
+#[derive(Clone, Copy)]
+pub struct Address<'a> {
+    pub args: &'a ProxyArgs,
+    /// The working directory and the variables that the server gets.
+    pub host: &'a Host,
+    pub state: &'a StateRoot,
+    pub commands: &'a Commands,
+}
+
+impl Address<'_> {
+    /// The built-in rules, the user's rules, and the server's own secrets.
+    pub fn scanner(&self) -> Result<Scanner, RuleError> {
+        let credentials = (self.args.credential_variables())
+            .filter_map(|name| Some(("TOKEN", self.host.var(name)?)));
+        let variables = self.host.variables().chain(credentials);
+        Ok(crate::scan::load(self.state)?.with_environment(variables))
+    }
+
+    pub fn server(&self, scanner: &Scanner) -> Server {
+        Server::identify(self.args, &self.host.cwd, self.host.variables()).masked_by(scanner)
+    }
+
+    pub fn settings(&self, server: &Server) -> Settings {
+        Settings {
+            options: self.args.options.clone(),
+            server_id: server.id.clone(),
+            label: match &server.name {
+                Some(name) => format!("the server \"{name}\""),
+                None => "this server".to_owned(),
+            },
+            commands: self.commands.clone(),
+            is_remote: self.args.url.is_some(),
+        }
+    }
+}

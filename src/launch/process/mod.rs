@@ -1,0 +1,8 @@
+//! A server's process, and everything that it starts in turn.
+
+mod pipes;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod tree;
+
+pub use tree::Tree;

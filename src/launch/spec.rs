@@ -1,0 +1,56 @@
+//! A server's process as a value: what to run, where, and with which variables.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use crate::host::Host;
+
+#[derive(Clone, Debug)]
+pub struct LaunchSpec {
+    pub program: OsString,
+    pub args: Vec<OsString>,
+    /// The whole environment.
+    pub env: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+}
+
+impl LaunchSpec {
+    /// `words` as a process with the directory and the variables of `host` would start them.
+    pub fn new(words: &[OsString], host: &Host) -> LaunchSpec {
+        let program = words.first().cloned().unwrap_or_default();
+        // Windows itself finds only `.exe` files, and `npx` is `npx.cmd`. Given that full name, the
+        // standard library quotes the arguments for cmd.exe, once.
+        let found = cfg!(windows).then(|| which::which_in(&program, host.var("PATH"), &host.cwd));
+        LaunchSpec {
+            program: found.and_then(Result::ok).map_or(program, Into::into),
+            args: words.iter().skip(1).cloned().collect(),
+            env: host.env.clone(),
+            cwd: host.cwd.clone(),
+        }
+    }
+
+    /// The command, with its stdin and stdout piped. Whatever equals this process's own is left to
+    /// be inherited, so that a variable that is not UTF-8 keeps its bytes.
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command
+            .args(&self.args)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped());
+        let mut to_set = self.env.clone();
+        for (name, value) in std::env::vars_os() {
+            let text = name.to_string_lossy();
+            match to_set.get(&*text) {
+                Some(wanted) if *wanted == value.to_string_lossy() => _ = to_set.remove(&*text),
+                _ => _ = command.env_remove(&name),
+            }
+        }
+        command.envs(to_set);
+        if std::env::current_dir().ok().as_ref() != Some(&self.cwd) {
+            command.current_dir(&self.cwd);
+        }
+        command
+    }
+}

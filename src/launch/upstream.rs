@@ -1,0 +1,189 @@
+//! The server's end of a conversation: a process, or the bridge to a remote server.
+
+use std::io::{self, Read, Write};
+use std::process::{ChildStderr, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use super::address::Address;
+use super::process::Tree;
+use super::spec::LaunchSpec;
+use crate::remote::{self, Bridge, Incoming, RemoteError};
+use crate::scan::{RuleError, Scanner};
+use crate::wire::{Frame, Frames, content};
+
+/// How long a server has after the end of its input, and again after SIGTERM.
+const GRACE: Duration = Duration::from_secs(1);
+/// How long it has in all when the proxy itself has been told to end.
+const HURRIED_GRACE: Duration = Duration::from_millis(500);
+/// How often an ending looks at what it waits for.
+pub const POLL: Duration = Duration::from_millis(2);
+
+/// Why a server could not be started.
+#[derive(Debug, thiserror::Error)]
+pub enum StartError {
+    #[error(
+        "cannot start {program}: {}; check that it is installed and on the client's PATH",
+        crate::text::cause(source)
+    )]
+    Spawn { program: String, source: io::Error },
+    #[error(transparent)]
+    Remote(#[from] RemoteError),
+    #[error(transparent)]
+    Rules(#[from] RuleError),
+    #[error("cannot set up the proxy: {0}")]
+    System(#[from] io::Error),
+}
+
+/// What comes from the server's end.
+pub enum Arrival<'a> {
+    Frame(Frame<'a>),
+    /// An error response that the transport made, with its line ending.
+    TransportError(&'a [u8]),
+    Ended,
+}
+
+/// Writes one whole line. Dropping it closes that side's input.
+pub type Sink = Box<dyn FnMut(&[u8]) -> io::Result<()> + Send>;
+
+pub enum Upstream {
+    Process {
+        tree: Tree,
+        stderr: Option<ChildStderr>,
+        is_reading: Arc<AtomicBool>,
+    },
+    Remote(Arc<Bridge>),
+}
+
+/// Shows whether the thread that reads a server is waiting for the server, or is busy elsewhere.
+struct Watched<R>(R, Arc<AtomicBool>);
+
+impl Upstream {
+    /// Starts the server. `deliver` is called on another thread.
+    pub fn start(
+        address: Address<'_>,
+        stderr: Stdio,
+        mut deliver: impl FnMut(Arrival<'_>) + Send + 'static,
+    ) -> Result<(Upstream, Sink), StartError> {
+        let Address {
+            args: wrapper,
+            host,
+            state,
+            commands,
+        } = address;
+        if let Some(url) = &wrapper.url {
+            let target = wrapper.name.clone().unwrap_or_else(|| {
+                Scanner::new()
+                    .mask_words(std::slice::from_ref(url))
+                    .concat()
+            });
+            let login_command = commands.format(&["login", &target]);
+            let settings = remote::Settings {
+                wrapper: wrapper.clone(),
+                env: host.env.clone(),
+                state: state.clone(),
+                login_command,
+            };
+            let bridge = Arc::new(Bridge::start(settings, move |incoming| match incoming {
+                Incoming::Message(message) => {
+                    deliver(Arrival::Frame(Frame::Line(&[message, b"\n"].concat())))
+                }
+                Incoming::Fault(error) => {
+                    deliver(Arrival::TransportError(&[error, b"\n"].concat()))
+                }
+            })?);
+            let sender = Arc::clone(&bridge);
+            let sink = move |line: &[u8]| {
+                sender.send(content(line));
+                Ok(())
+            };
+            return Ok((Upstream::Remote(bridge), Box::new(sink)));
+        }
+
+        let spec = LaunchSpec::new(&wrapper.command, host);
+        let mut command = spec.command();
+        command.stderr(stderr);
+        let (tree, pipes) = Tree::spawn(command).map_err(|source| StartError::Spawn {
+            program: Scanner::new()
+                .mask(&spec.program.to_string_lossy())
+                .into_owned(),
+            source,
+        })?;
+        let (mut stdin, stdout) = pipes
+            .stdin
+            .zip(pipes.stdout)
+            .ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
+        let is_reading = Arc::new(AtomicBool::new(false));
+        let mut frames = Frames::new(
+            Watched(stdout, Arc::clone(&is_reading)),
+            wrapper.options.message_limit(),
+        );
+        std::thread::Builder::new().spawn(move || {
+            while let Some(frame) = frames.next_frame() {
+                deliver(Arrival::Frame(frame));
+            }
+            deliver(Arrival::Ended);
+        })?;
+        Ok((
+            Upstream::Process {
+                tree,
+                stderr: pipes.stderr,
+                is_reading,
+            },
+            Box::new(move |line| stdin.write_all(line)),
+        ))
+    }
+
+    pub fn has_exited(&mut self) -> bool {
+        match self {
+            Upstream::Process { tree, .. } => tree.exit_code().is_some(),
+            Upstream::Remote(_) => false,
+        }
+    }
+
+    /// Ends the server: `close_input`, then SIGTERM, then SIGKILL. Once `is_urgent`, what is left of
+    /// that takes half a second. Returns its exit code, or 0 if it had to be signalled, and the
+    /// flag that shows whether its output is still being waited for.
+    pub fn stop(
+        self,
+        close_input: impl FnOnce(),
+        is_urgent: impl Fn() -> bool,
+    ) -> (i32, Option<Arc<AtomicBool>>) {
+        let (mut tree, is_reading) = match self {
+            Upstream::Process {
+                tree, is_reading, ..
+            } => (tree, is_reading),
+            Upstream::Remote(bridge) => {
+                bridge.close(if is_urgent() { HURRIED_GRACE } else { GRACE });
+                return (0, None);
+            }
+        };
+        tree.survey();
+        close_input();
+        let closed = Instant::now();
+        while tree.exit_code().is_none() && !is_urgent() && closed.elapsed() < GRACE {
+            std::thread::sleep(POLL);
+        }
+        let own_code = tree.exit_code();
+        if !tree.is_gone() {
+            tree.terminate();
+        }
+        let terminated = Instant::now();
+        while !tree.is_gone()
+            && terminated.elapsed() < if is_urgent() { HURRIED_GRACE } else { GRACE }
+        {
+            std::thread::sleep(POLL);
+        }
+        (own_code.unwrap_or(0), Some(is_reading))
+    }
+}
+
+impl<R: Read> Read for Watched<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.1.store(true, Ordering::Relaxed);
+        self.0
+            .read(buffer)
+            .inspect(|_| self.1.store(false, Ordering::Relaxed))
+    }
+}

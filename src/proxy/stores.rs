@@ -1,0 +1,280 @@
+//! The stores of a real proxy: the state root, the policy file, the clock and stderr.
+//!
+//! Reading a file and appending a receipt happen at once. Whatever takes a lock or syncs to disk
+//! becomes a job, and its message is tried again when that job has finished.
+
+use std::fmt::Display;
+use std::sync::{Arc, Mutex};
+use std::task::{Poll, ready};
+
+use super::jobs::{Jobs, Lane};
+use super::stderr::Stderr;
+use crate::approval::{Capture, PinWatch, Pins, Server, Store, WithheldValue};
+use crate::guard::{
+    Allowances, Captures, Decision, Finding, RateCounter, Receipts, RequestKind, Watches,
+};
+use crate::host::now_ms;
+use crate::policy::{Admission, Policy, RateLimit, Watch, Windows};
+use crate::receipt::{self, Event, Kind};
+use crate::scan::Scanner;
+use crate::state::StateRoot;
+use crate::sync::lock;
+use crate::text::{shortened, visible};
+
+/// The most characters of a tool's or method's name that a log keeps, and of a note.
+const NAME_LENGTH: usize = 256;
+const NOTE_LENGTH: usize = 2000;
+
+pub struct FileStores {
+    pub jobs: Jobs,
+    /// Locked by a job only while the receipts' lane is busy.
+    pub receipts: Arc<Mutex<receipt::Log>>,
+    server: Server,
+    slug: Option<String>,
+    scanner: Arc<Scanner>,
+    state: StateRoot,
+    store: Store,
+    approval: PinWatch,
+    policy: Option<Watch>,
+    policy_digest: String,
+    windows: Windows,
+    stderr: Stderr,
+    last_receipt_ms: Option<u64>,
+}
+
+impl FileStores {
+    pub fn new(
+        server: Server,
+        slug: Option<&str>,
+        state: &StateRoot,
+        scanner: Arc<Scanner>,
+        policy: Option<&Policy>,
+        stderr: Stderr,
+    ) -> FileStores {
+        let store = Store::new(state);
+        FileStores {
+            jobs: Jobs::default(),
+            receipts: Arc::new(Mutex::new(receipt::Log::for_server(state, &server.id))),
+            slug: slug.map(|slug| scanner.mask(slug).into_owned()),
+            state: state.clone(),
+            approval: store.watch(&server.id),
+            policy: policy.and_then(Watch::new),
+            policy_digest: policy.map_or("none", Policy::digest).to_owned(),
+            windows: Windows::new(state, &server.id),
+            last_receipt_ms: None,
+            server,
+            scanner,
+            store,
+            stderr,
+        }
+    }
+
+    /// The value, or else a note of why there is none.
+    fn or_note<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
+        result.map_err(|error| self.note(&error.to_string())).ok()
+    }
+
+    fn loggable(&self, name: &str) -> String {
+        shortened(&self.scanner.mask(name), NAME_LENGTH).into_owned()
+    }
+
+    /// Has a job open a file for receipts, unless one is open and has room.
+    fn open_receipts(&mut self, now_ms: u64) -> Poll<Result<(), String>> {
+        if !self.jobs.is_busy(Lane::Receipts) && lock(&self.receipts).is_ready(now_ms) {
+            return Poll::Ready(Ok(()));
+        }
+        let receipts = Arc::clone(&self.receipts);
+        let prepare = move || lock(&receipts).prepare(now_ms);
+        self.jobs.run(Lane::Receipts, prepare).map(Err)
+    }
+}
+
+impl Captures for FileStores {
+    fn keep_capture(&mut self, profile: &str, capture: &Capture) -> Poll<Result<(), String>> {
+        if self.store.is_kept(&self.server, profile, capture) {
+            return Poll::Ready(Ok(()));
+        }
+        let (store, server) = (self.store.clone(), self.server.clone());
+        let (profile, capture) = (profile.to_owned(), capture.clone());
+        let keep = move || store.keep(&server, &profile, &capture);
+        self.jobs.run(Lane::Captures, keep).map(Err)
+    }
+
+    fn keep_instructions(&mut self, profile: &str, text: &str) -> Poll<()> {
+        let latest = self.store.latest_capture(&self.server.id, profile);
+        if let Some((profile, mut capture)) = self.or_note(latest).flatten() {
+            capture.instructions = Some(text.to_owned());
+            let kept = ready!(self.keep_capture(&profile, &capture));
+            self.or_note(kept);
+        }
+        Poll::Ready(())
+    }
+}
+
+impl Allowances for FileStores {
+    fn fingerprints(&mut self, digests: &[[u8; 32]]) -> Poll<Vec<Option<String>>> {
+        let Ok(Some(key)) = self.store.existing_fingerprint_key() else {
+            let store = self.store.clone();
+            let make_key = move || store.fingerprint_key().map(drop);
+            let error = ready!(self.jobs.run(Lane::Allowances, make_key));
+            self.note(&error);
+            return Poll::Ready(vec![Some("unavailable".to_owned()); digests.len()]);
+        };
+        let allowances = self
+            .or_note(self.store.allowances(&self.server.id))
+            .flatten();
+        let unless_allowed = |digest: &[u8; 32]| {
+            let fingerprint = WithheldValue::fingerprint(&key, &self.server.id, digest);
+            let is_allowed = (allowances.as_ref()).is_some_and(|all| all.allows(&fingerprint));
+            (!is_allowed).then_some(fingerprint)
+        };
+        Poll::Ready(digests.iter().map(unless_allowed).collect())
+    }
+
+    fn remember_withheld(&mut self, findings: &[Finding], tool: Option<&str>) -> Poll<()> {
+        let known = self.store.allowances(&self.server.id).ok().flatten();
+        let is_known = |found: &Finding| {
+            (known.as_ref()).is_some_and(|known| known.find(&found.fingerprint).is_some())
+        };
+        if findings.iter().all(is_known) {
+            return Poll::Ready(());
+        }
+        let describe = |found: &Finding| WithheldValue {
+            fingerprint: found.fingerprint.clone(),
+            rule_id: found.rule_id.clone(),
+            path: found.path.clone(),
+            tool: tool.map(|tool| self.loggable(tool)),
+            seen_at_ms: now_ms(),
+        };
+        let values: Vec<_> = findings.iter().map(describe).collect();
+        let (store, server) = (self.store.clone(), self.server.clone());
+        let error = ready!(
+            self.jobs
+                .run(Lane::Allowances, move || store.raise(&server, &values))
+        );
+        self.note(&error);
+        Poll::Ready(())
+    }
+}
+
+impl RateCounter for FileStores {
+    fn admit(
+        &mut self,
+        tool: &str,
+        limit: &RateLimit,
+        is_counted: bool,
+    ) -> Poll<Result<Admission, String>> {
+        if let Some(admitted) = self
+            .windows
+            .try_admit(tool, limit, is_counted, now_ms())
+            .transpose()
+        {
+            return Poll::Ready(admitted.map_err(|error| error.to_string()));
+        }
+        let windows = Windows::new(&self.state, &self.server.id);
+        self.jobs
+            .run(Lane::RateWindows, move || windows.wait_until_free())
+            .map(Err)
+    }
+}
+
+impl Receipts for FileStores {
+    fn record(&mut self, decision: &Decision<'_>) -> Poll<Result<(), String>> {
+        let Decision {
+            request,
+            is_call,
+            refusals,
+            is_enforced,
+        } = *decision;
+        let time_ms = now_ms();
+        let opened = ready!(self.open_receipts(time_ms));
+        self.last_receipt_ms = Some(time_ms);
+
+        let method =
+            (!is_call && !request.method.is_empty()).then(|| self.loggable(&request.method));
+        let tool = request.tool.as_deref().map(|tool| self.loggable(tool));
+        let rule_ids: Vec<String> = refusals
+            .iter()
+            .flat_map(|refusal| refusal.rule_ids())
+            .cloned()
+            .collect();
+        let other_reasons: Vec<_> = refusals
+            .iter()
+            .skip(1)
+            .map(|refusal| refusal.reason.code())
+            .collect();
+        let event = Event {
+            time_ms,
+            kind: match request.kind {
+                _ if is_call => Kind::Call,
+                RequestKind::Call => Kind::Withheld,
+                _ => Kind::Refusal,
+            },
+            server_id: &self.server.id,
+            server: self.server.name.as_deref(),
+            slug: self.slug.as_deref(),
+            method: method.as_deref(),
+            tool: tool.as_deref(),
+            allowed: refusals.is_empty(),
+            enforced: is_enforced,
+            reason: match refusals.first() {
+                Some(refusal) => refusal.reason.code(),
+                None if is_enforced || request.admission.is_some() => "policy_allow",
+                None => "observe_mode",
+            },
+            rule_ids: &rule_ids,
+            policy_digest: &self.policy_digest,
+            request_id: &request.receipt_id,
+            rate_limit_remaining: (request.admission.filter(|_| is_call)).map(Admission::remaining),
+            require: request.require.filter(|_| is_call),
+            snapshot: refusals.first().and_then(|refusal| refusal.snapshot()),
+            other_reasons: &other_reasons,
+        };
+        let written = opened.and_then(|()| {
+            lock(&self.receipts)
+                .append(&event)
+                .map_err(|error| error.to_string())
+        });
+        // A call without a receipt is refused, and gets its line then.
+        if is_call && (written.is_ok() || is_enforced && !event.allowed) {
+            self.stderr.append(|lines| {
+                for &reason in [event.reason].iter().chain(&other_reasons) {
+                    receipt::write_decision_line(&Event { reason, ..event }, lines);
+                }
+            });
+        }
+        Poll::Ready(written.inspect_err(|error| self.note(error)))
+    }
+
+    fn note(&mut self, text: &str) {
+        // Masking comes first: a credential that is cut short would no longer be recognised.
+        let masked = self.scanner.mask(text);
+        let line = format!(
+            "[sunglasses] {}\n",
+            visible(&shortened(&masked, NOTE_LENGTH))
+        );
+        self.stderr
+            .append(|lines| lines.extend_from_slice(line.as_bytes()));
+    }
+}
+
+impl Watches for FileStores {
+    fn changed_approval(&mut self) -> Option<Option<Pins>> {
+        // An approval that cannot be read approves nothing.
+        let pins = self.approval.poll()?;
+        Some(self.or_note(pins).flatten())
+    }
+
+    fn changed_policy(&mut self) -> Option<Policy> {
+        let edited = self.policy.as_mut()?.changed(self.last_receipt_ms)?;
+        let policy = self.or_note(
+            edited.map_err(|error| format!("the last good policy stays, because {error}")),
+        )?;
+        self.policy_digest = policy.digest().to_owned();
+        self.note(&format!(
+            "the policy was edited; its digest is now {}",
+            policy.digest()
+        ));
+        Some(policy)
+    }
+}

@@ -1,0 +1,41 @@
+//! Works out what a client's request is for.
+
+use crate::guard::{Reason, Refusal, Request, RequestKind};
+use crate::wire::{Field, Kind, Message, ParseError};
+
+const MAX_TOOL_NAME: usize = 4096;
+
+/// Describes a request or a notification of the client's.
+pub fn client_request(message: &Message<'_>) -> Request {
+    let kind = match message.method.as_str() {
+        "tools/call" => RequestKind::Call,
+        _ if message.kind == Kind::Notification => RequestKind::Other,
+        "initialize" | "server/discover" => RequestKind::Handshake,
+        "ping" => RequestKind::Ping,
+        "subscriptions/listen" => RequestKind::Listen,
+        "tools/list" => RequestKind::List {
+            is_first_page: message.json(Field::Cursor).is_none(),
+        },
+        _ => RequestKind::Other,
+    };
+    let mut request = Request::new(&message.method, kind);
+    if kind == RequestKind::Call {
+        request.tool = message.get(Field::Name);
+    }
+    request
+}
+
+/// Refuses a tool call that the server could read in another way than the checks do.
+pub fn malformed_call(message: &Message<'_>, request: &Request) -> Option<Refusal> {
+    let why = match &request.tool {
+        _ if request.kind != RequestKind::Call => return None,
+        _ if message.kind == Kind::Notification => "it has no id".to_owned(),
+        _ if message.is_ambiguous_in(&[Field::Name, Field::Arguments]) => {
+            ParseError::LetterCase.to_string()
+        }
+        Some(tool) if tool.len() <= MAX_TOOL_NAME => return None,
+        _ => "its name is not a short string".to_owned(),
+    };
+    let explanation = format!("the tool call was not passed on because {why}.");
+    Some(Refusal::new(Reason::MalformedClient, explanation))
+}

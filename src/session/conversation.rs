@@ -1,0 +1,129 @@
+//! What the owner of a session tells it: a line has come, time has passed, a side has ended.
+
+use super::intake::{self, Line};
+use super::output::{Outputs, send};
+use super::router::{Phase, Router};
+use crate::guard::{Pipeline, RequestKind, Stores};
+use crate::wire::Side::{Client, Server};
+use crate::wire::{Field, Frame, Kind, Side, content, error_line};
+
+pub struct Session<S> {
+    router: Router<S>,
+    /// Whether the server is part of the way through printing a private key on stdout.
+    is_printing_key: bool,
+}
+
+impl<S: Stores> Session<S> {
+    pub fn new(pipeline: Pipeline, stores: S) -> Session<S> {
+        Session {
+            router: Router::new(pipeline, stores),
+            is_printing_key: false,
+        }
+    }
+
+    pub fn stores(&mut self) -> &mut S {
+        &mut self.router.stores
+    }
+
+    /// Takes one line from either side.
+    pub fn receive<'a>(&mut self, from: Side, frame: Frame<'a>, out: &mut Outputs<'a>) {
+        // An approval counts from the moment that it is given, and a revocation from the next request.
+        if from == Client || !self.router.pipeline.is_open() {
+            self.router.reload_approval(out);
+        }
+        for part in intake::split(frame, self.router.pipeline.settings.options.message_limit()) {
+            match part.read(from, &mut self.router.reader, &self.router.pipeline) {
+                Line::Message(message) => self.router.receive(from, message, out),
+                Line::Unreadable(error, partial) => {
+                    self.router.refuse_unread(from, error, &partial, out)
+                }
+                Line::Printed(line) => self.note_printed(&line),
+            }
+            self.router.drain(out);
+        }
+    }
+
+    /// Takes an error that the transport made itself, such as "sign in first". Unlike the server's
+    /// own words, it reaches the client before approval too.
+    pub fn receive_transport_error(&mut self, line: &[u8], out: &mut Outputs<'_>) {
+        let router = &mut self.router;
+        if let Ok(message) = router.reader.read(line.into(), None)
+            && let (Kind::Response(id), Some(error)) = (&message.kind, message.json(Field::Error))
+        {
+            let error = router.pipeline.scanner.mask(error).into_owned();
+            router.relay_error(id, error, out);
+            router.drain(out);
+        }
+    }
+
+    /// Tries the messages that wait for a store again.
+    pub fn resume(&mut self, out: &mut Outputs<'_>) {
+        self.router.reload_approval(out);
+        self.router.release_held();
+        self.router.drain(out);
+    }
+
+    /// Takes up changes to the approval and the policy. `elapsed_ms` is the time since the last tick.
+    pub fn tick(&mut self, elapsed_ms: u64, out: &mut Outputs<'_>) {
+        self.router.reload_approval(out);
+        self.router.reload_policy(out);
+        self.router.let_time_pass(elapsed_ms, out);
+        self.router.drain(out);
+    }
+
+    pub fn waits_for_stores(&self) -> bool {
+        self.router.waits_for_stores()
+    }
+
+    /// Whether the client still waits for an answer. A subscription is never owed one.
+    pub fn owes_answers(&self) -> bool {
+        let mut pending = self.router.pending[Client as usize].iter();
+        self.waits_for_stores()
+            || pending.any(|pending| pending.request.kind != RequestKind::Listen)
+    }
+
+    /// The client will send no more, so the server must not wait for its answers.
+    pub fn client_ended(&mut self, out: &mut Outputs<'_>) {
+        self.answer_all(Server, -32000, "Connection closed", out);
+    }
+
+    /// Whether the server ended on a `server/discover` request. Some older servers do, and their
+    /// clients go on with `initialize`, so such a server is worth starting once more.
+    pub fn died_on_probe(&self) -> bool {
+        self.router.phase == Phase::Probing && self.owes_answers()
+    }
+
+    /// Answers `server/discover` as a server that does not know it would have.
+    pub fn server_restarted(&mut self, out: &mut Outputs<'_>) {
+        self.router.phase = Phase::Running;
+        self.answer_all(Client, -32601, "Method not found", out);
+    }
+
+    pub fn server_ended(&mut self, out: &mut Outputs<'_>) {
+        self.router.server_ended(out);
+        self.router.drain(out);
+    }
+
+    fn answer_all(&mut self, asker: Side, code: i32, text: &str, out: &mut Outputs<'_>) {
+        for pending in self.router.pending[asker as usize].take_all() {
+            send(
+                out,
+                asker,
+                error_line(&pending.spelled_id, code, text, None::<&()>),
+            );
+        }
+    }
+
+    /// Sends a server's line that is no message to stderr. Each line is masked alone, and the lines
+    /// of a private key's body look like nothing, so those are left out.
+    fn note_printed(&mut self, line: &[u8]) {
+        let text = String::from_utf8_lossy(content(line));
+        if !self.is_printing_key {
+            self.router
+                .stores
+                .note(&format!("the server printed: {text}"));
+        }
+        let opens_key = text.contains("-----BEGIN") && text.contains("PRIVATE KEY");
+        self.is_printing_key = (self.is_printing_key || opens_key) && !text.contains("-----END");
+    }
+}

@@ -1,0 +1,105 @@
+//! The proxy's own requests for the pages of a server's tool list.
+
+use crate::approval::{Listing, Tool};
+use crate::guard::{Reason, Refusal, parse_page};
+use crate::wire::{Field, Id, Message};
+
+/// How long one page may take. Clients give up on a request after a minute, and should hear why first.
+const PAGE_PATIENCE_MS: u64 = 50_000;
+
+pub struct ListFetch {
+    listing: Listing,
+    /// The client's own `_meta` member, because a server keeps to the era that it hears first.
+    meta: Option<String>,
+    /// The id of the request that is out. The numbers start at random, apart from any client's.
+    number: u32,
+    waited_ms: u64,
+    /// Whether the list has changed since the first page, which may therefore be out of date.
+    pub is_outdated: bool,
+}
+
+/// What follows a page.
+pub enum Step {
+    /// The line that asks for the next one.
+    Ask(Vec<u8>),
+    End(Result<Vec<Tool>, FetchError>),
+}
+
+#[derive(Clone, Debug)]
+pub enum FetchError {
+    /// The JSON text of an error that may go to the client as it is.
+    Relay(String),
+    Refuse(Refusal),
+}
+
+impl ListFetch {
+    pub fn new(meta: Option<String>) -> ListFetch {
+        ListFetch {
+            listing: Listing::default(),
+            meta,
+            number: fastrand::u32(..),
+            waited_ms: 0,
+            is_outdated: false,
+        }
+    }
+
+    pub fn request_id(&self) -> Id {
+        Id::Text(self.id_text().into())
+    }
+
+    /// The line that asks for a page. `cursor` is JSON text, as the server issued it.
+    pub fn ask(&mut self, cursor: Option<&str>) -> Vec<u8> {
+        (self.number, self.waited_ms) = (self.number.wrapping_add(1), 0);
+        let cursor = cursor.map(|cursor| format!("\"cursor\":{cursor}"));
+        let params = Vec::from_iter(cursor.into_iter().chain(self.meta.clone())).join(",");
+        let id = self.id_text();
+        format!("{{\"jsonrpc\":\"2.0\",\"id\":\"{id}\",\"method\":\"tools/list\",\"params\":{{{params}}}}}\n")
+            .into_bytes()
+    }
+
+    /// Whether `reply` says that there is no list. A server without tools need not know the method.
+    pub fn finds_no_list(&self, reply: &Message<'_>) -> bool {
+        reply.json(Field::Result).is_none()
+            && reply.get(Field::ErrorCode) == Some(-32601)
+            && !self.listing.has_begun()
+    }
+
+    /// Takes a reply that has passed the checks.
+    pub fn add_page(&mut self, reply: &Message<'_>) -> Step {
+        if reply.json(Field::Result).is_none() {
+            return Step::End(Err(FetchError::Relay(error_of(reply).to_owned())));
+        }
+        let cursor = self.listing.next_cursor(reply.json(Field::NextCursor));
+        let added = parse_page(reply).and_then(|page| {
+            let tools = page.into_iter().map(|(tool, _)| tool);
+            Ok(self.listing.add_page(tools, cursor.is_some())?)
+        });
+        match added {
+            Err(refusal) => Step::End(Err(FetchError::Refuse(refusal))),
+            Ok(()) if cursor.is_some() => Step::Ask(self.ask(cursor)),
+            Ok(()) => Step::End(Ok(std::mem::take(&mut self.listing).finish())),
+        }
+    }
+
+    /// Lets time pass, and gives up on a page that takes too long. `label` names the server.
+    pub fn wait(&mut self, elapsed_ms: u64, label: &str) -> Option<Refusal> {
+        self.waited_ms += elapsed_ms;
+        (self.waited_ms > PAGE_PATIENCE_MS).then(|| {
+            let seconds = PAGE_PATIENCE_MS / 1000;
+            let explanation = format!(
+                "{label} did not list its tools in {seconds} seconds, so they cannot be checked. Try again."
+            );
+            Refusal::new(Reason::OverBudget("time"), explanation)
+        })
+    }
+
+    fn id_text(&self) -> String {
+        format!("sunglasses-{:08x}", self.number)
+    }
+}
+
+/// The JSON text of the error in a reply that has no result.
+pub fn error_of<'m>(reply: &'m Message<'_>) -> &'m str {
+    let null = r#"{"code":-32603,"message":"The server's tool list is null"}"#;
+    reply.json(Field::Error).unwrap_or(null)
+}

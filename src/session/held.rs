@@ -1,0 +1,83 @@
+//! The messages that wait for a list or for a store, while others go past them.
+
+use std::collections::BTreeMap;
+
+use crate::guard::{Need, Request};
+use crate::proxy_args::DEFAULT_MAX_MESSAGE_SIZE;
+use crate::wire::{Id, Kind, Message, Side};
+
+/// What a held message costs in memory beyond its own bytes.
+const OVERHEAD: usize = size_of::<Inbound<'_>>();
+
+/// A message on its way through the session.
+pub struct Inbound<'a> {
+    pub from: Side,
+    pub message: Message<'a>,
+    /// What the checks have learned about a request that has been held before.
+    pub request: Option<Request>,
+    pub has_fresh_list: bool,
+}
+
+#[derive(Default)]
+pub struct HeldMessages {
+    /// In the order of their arrival.
+    messages: Vec<(Need, Inbound<'static>)>,
+    /// What the held requests of the client and of the server wait for.
+    requests: [BTreeMap<Id, Need>; 2],
+    bytes: usize,
+}
+
+impl<'a> Inbound<'a> {
+    pub fn new(from: Side, message: Message<'a>) -> Inbound<'a> {
+        Inbound {
+            from,
+            message,
+            request: None,
+            has_fresh_list: false,
+        }
+    }
+}
+
+impl HeldMessages {
+    pub fn is_full(&self) -> bool {
+        self.bytes > DEFAULT_MAX_MESSAGE_SIZE
+    }
+
+    pub fn hold(&mut self, need: Need, inbound: Inbound<'_>) {
+        if let Kind::Request(id) = &inbound.message.kind {
+            self.requests[inbound.from as usize].insert(id.clone(), need);
+        }
+        self.bytes += inbound.message.size() + OVERHEAD;
+        let message = inbound.message.into_owned();
+        self.messages.push((need, Inbound { message, ..inbound }));
+    }
+
+    /// Gives back the messages that wait for `need`, oldest first.
+    pub fn release(&mut self, need: Need) -> Vec<Inbound<'static>> {
+        for requests in &mut self.requests {
+            requests.retain(|_, awaited| *awaited != need);
+        }
+        let released = self
+            .messages
+            .extract_if(.., |(awaited, _)| *awaited == need);
+        let released: Vec<_> = released.map(|(_, inbound)| inbound).collect();
+        self.bytes -= (released.iter().map(|held| held.message.size() + OVERHEAD)).sum::<usize>();
+        released
+    }
+
+    /// What the request `id` waits for, if it is held.
+    pub fn need_of(&self, from: Side, id: &Id) -> Option<Need> {
+        self.requests[from as usize].get(id).copied()
+    }
+
+    pub fn any_waits_for(&self, need: Need) -> bool {
+        self.messages.iter().any(|(awaited, _)| *awaited == need)
+    }
+
+    /// Notes that the list which some messages have waited for is no longer fresh.
+    pub fn outdate_lists(&mut self) {
+        for (_, held) in &mut self.messages {
+            held.has_fresh_list = false;
+        }
+    }
+}
