@@ -14,7 +14,11 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=clients");
     println!("cargo::rerun-if-changed=rules");
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    Ok(fs::write(out.join("rules.rs"), tables(&read_rules()?)?)?)
+    let in_ids = fs::read_to_string("rules/server-id.txt")?;
+    Ok(fs::write(
+        out.join("rules.rs"),
+        tables(&read_rules()?, &in_ids)?,
+    )?)
 }
 
 fn read_rules() -> Result<Vec<spec::RuleSpec>, Box<dyn Error>> {
@@ -32,19 +36,20 @@ fn read_rules() -> Result<Vec<spec::RuleSpec>, Box<dyn Error>> {
     Ok(rules)
 }
 
-fn tables(rules: &[spec::RuleSpec]) -> Result<String, std::fmt::Error> {
+fn tables(rules: &[spec::RuleSpec], in_ids: &str) -> Result<String, std::fmt::Error> {
     let mut code = format!("static RULES: [Rule; {}] = [\n", rules.len());
     let (mut leading, mut inner) = (Vec::new(), Vec::new());
     for (index, rule) in rules.iter().enumerate() {
         writeln!(
             code,
-            "Rule::built_in({:?}, {:?}, {:?}, {:?}, {}, {}),",
+            "Rule::built_in({:?}, {:?}, {:?}, {:?}, {}, {}, {}),",
             rule.id,
             rule.also,
             format!("{} {}", rule.vendor, rule.name),
             rule.pattern,
             rule.lookback,
-            rule.key_block
+            rule.key_block,
+            in_ids.split_whitespace().any(|id| id == rule.id)
         )?;
         for anchor in &rule.anchors {
             // The prefilter reports only the starts of words, and `~` would cut such a word short.

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use super::extent::{JUDGED, judged_part, with_rest};
+use super::extent::{JUDGED, QUOTES, judged_part, with_rest};
 use super::finding::{Cause, Hit};
 use super::name::{self, Kind};
 use super::value::{self, MAX_SECRET};
 use super::{decode, login};
 
-const QUOTES: &[u8] = b"\"'`";
 /// Room for alignment around a separator.
 const MAX_BLANKS: usize = 64;
 
@@ -94,7 +93,7 @@ impl<'t> Assignment<'t> {
         if is_short {
             return None;
         }
-        let name = name_end - last_name(&text[..name_end]).len()..name_end;
+        let name = name_end - name::last(&text[..name_end]).len()..name_end;
         // The fields of an ARN are not assignments.
         let is_field = text[..name.start].ends_with(b":") && text[name_end..value_start] == *b":";
         // A manifest gives each path its digest.
@@ -121,14 +120,14 @@ impl<'t> Assignment<'t> {
             {
                 Some(Kind::Doubtful)
             }
-            _ if name == b"token" && name::is_paging(parent_name(before)) => None,
+            _ if name == b"token" && is_in_paging(before) => None,
             _ => name::kind(name),
         }
     }
 
     fn previous_word(&self) -> &'t [u8] {
         let before = self.text[..self.name.start].strip_suffix(b" ");
-        before.map_or(&[], last_name)
+        before.map_or(&[], name::last)
     }
 
     /// Whether the name may be a label in prose, such as a test's verdict or a word in bold.
@@ -191,10 +190,9 @@ impl<'t> Assignment<'t> {
     }
 }
 
-/// The name that `text` ends with.
-fn last_name(text: &[u8]) -> &[u8] {
-    let before = text.iter().rev().take(name::LONGEST + 1);
-    &text[text.len() - before.take_while(|byte| name::is_part(byte)).count()..]
+/// Whether a `token` that follows `before` is a paging cursor.
+pub(super) fn is_in_paging(before: &[u8]) -> bool {
+    name::is_paging(parent_name(before))
 }
 
 /// The name of the member whose value has just opened at the end of `text`, as in `"next": {"`.
@@ -210,7 +208,7 @@ fn parent_name(text: &[u8]) -> &[u8] {
                 .count(),
     );
     if gap.contains(&b':') && gap.contains(&b'{') {
-        last_name(before)
+        name::last(before)
     } else {
         &[]
     }
@@ -239,7 +237,7 @@ pub(super) fn in_member(key: &[u8], text: &[u8]) -> Option<Hit<'static>> {
 }
 
 /// The separator after a name, as `=`, `:` or the `>` of an XML element, and where its value starts.
-fn separator(text: &[u8], name_end: usize) -> Option<(u8, usize)> {
+pub(super) fn separator(text: &[u8], name_end: usize) -> Option<(u8, usize)> {
     let skip = |at: usize, set: &[u8], most| {
         at + text[at..]
             .iter()

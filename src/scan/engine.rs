@@ -4,10 +4,12 @@ use std::ops::Range;
 
 use super::decode::{self, Encoding, OVERLAP};
 use super::finding::{Cause, Hit};
+use super::keyword::Keyword;
 use super::literal::{Literals, Meaning};
 use super::prefilter::{self, Candidate};
 use super::rule::{self, Match, Rule};
-use super::{assignment, login, value};
+use super::shapes::{command, cookie, line, manifest, named, pair, table};
+use super::{assignment, excuse, login, name, value};
 
 /// How many encodings, one inside another, are undone.
 const MAX_DEPTH: usize = 4;
@@ -18,24 +20,46 @@ pub(super) const SHORTEST: usize = 7;
 const MAX_FAILURES: usize = 8;
 const TAIL: usize = 128;
 
-/// Reports every hit in `text`, in no order, and some of them more than once.
+/// Which finders and excuses take part in a search.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    /// Only what the first release had. Server ids are made from the result, so it can never change.
+    Id,
+    /// Every finder, and no excuse: whatever is in a server's command is the user's own.
+    Command,
+    /// Every finder and every excuse.
+    Text,
+}
+
+/// Adds the hits of `text` to `hits`, in no order, and some of them more than once. The excuses
+/// are applied only to what is decoded, since the caller may have more hits for the text itself.
 pub(super) fn search<'s>(
     literals: &'s Literals,
+    scope: Scope,
+    text: &[u8],
+    hits: &mut Vec<Hit<'s>>,
+) {
+    search_layer(literals, scope, text, 0, hits);
+}
+
+fn search_layer<'s>(
+    literals: &'s Literals,
+    scope: Scope,
     text: &[u8],
     depth: usize,
-    report: &mut dyn FnMut(Hit<'s>),
+    hits: &mut Vec<Hit<'s>>,
 ) {
     if text.len() < SHORTEST {
         return;
     }
     let mut search = Search {
         literals,
+        scope,
         text,
         depth,
-        report,
+        hits,
         anchors: Progress::default(),
-        assigned: 0,
-        decoded: [0; 3],
+        read: Read::default(),
     };
     prefilter::find_candidates(text, &mut |candidate, at| search.follow(candidate, at));
     search.follow_literals();
@@ -43,14 +67,23 @@ pub(super) fn search<'s>(
 
 struct Search<'s, 'a> {
     literals: &'s Literals,
+    scope: Scope,
     text: &'a [u8],
     depth: usize,
-    report: &'a mut dyn FnMut(Hit<'s>),
+    hits: &'a mut Vec<Hit<'s>>,
     anchors: Progress,
-    /// The end of the last assigned secret.
-    assigned: usize,
-    /// How far each encoding has been dealt with.
-    decoded: [usize; 3],
+    read: Read,
+}
+
+/// How far each finder has read. None reads the same text twice, which keeps the time linear.
+#[derive(Default)]
+struct Read {
+    /// The end of the last name or assigned secret.
+    name: usize,
+    cookies: usize,
+    table: usize,
+    manifest: usize,
+    encodings: [usize; 3],
 }
 
 /// Which anchors are still worth trying.
@@ -66,19 +99,12 @@ impl<'s> Search<'s, '_> {
     fn follow(&mut self, candidate: Candidate, at: usize) -> usize {
         match candidate {
             Candidate::Anchor => self.word(at),
-            Candidate::NameEnd => self.name(at),
-            Candidate::Special if self.text[at] == b'@' => {
-                login::in_url(self.text, at, self.report)
-            }
-            Candidate::Special => self.encoded(Encoding::Escapes, at),
-            Candidate::Base64 => self.encoded(Encoding::Base64, at),
-            Candidate::Hex => self.encoded(Encoding::Hex, at),
+            Candidate::Keyword(keyword) => self.keyword(keyword, at),
+            Candidate::Special => self.special(at),
+            Candidate::Base64 => return self.encoded(Encoding::Base64, at),
+            Candidate::Hex => return self.encoded(Encoding::Hex, at),
         }
-        match candidate {
-            Candidate::Base64 => self.decoded[Encoding::Base64 as usize],
-            Candidate::Hex => self.decoded[Encoding::Hex as usize],
-            _ => at,
-        }
+        at
     }
 
     /// Looks for what can stand anywhere, and not only at the start of a word.
@@ -87,12 +113,10 @@ impl<'s> Search<'s, '_> {
         self.anchors = Progress::default();
         literals.find(text, |range, meaning| match meaning {
             Meaning::Anchor(rule) => self.try_rule(rule, range),
-            Meaning::Bearer => login::in_header(text, range.start)
-                .into_iter()
-                .for_each(&mut *self.report),
-            Meaning::Secret => {
-                (self.report)(Hit::new(Cause::Environment, range.clone(), &text[range]));
-            }
+            Meaning::Bearer => self.hits.extend(login::in_header(text, range.start)),
+            Meaning::Secret => self.hits.push(Hit::at(Cause::Environment, text, range)),
+            Meaning::DatabasePort if self.scope == Scope::Id => {}
+            Meaning::DatabasePort => self.hits.extend(named::in_password_file(text, range.start)),
         });
     }
 
@@ -104,13 +128,17 @@ impl<'s> Search<'s, '_> {
 
     fn try_rule(&mut self, rule: &'s Rule, anchor: Range<usize>) {
         let (at, progress) = (anchor.start, &mut self.anchors);
-        if at < progress.resume {
+        if at < progress.resume || self.scope == Scope::Id && !rule.in_ids {
             return;
         }
         match rule.at_anchor(self.text, anchor) {
             Some(Match::Credential(range, secret)) => {
                 progress.resume = range.end;
-                (self.report)(Hit::new(Cause::Format(rule), range, &secret));
+                let mut hit = Hit::new(Cause::Format(rule), range, &secret);
+                if rule.key_block && self.scope != Scope::Id {
+                    line::without_diff_signs(self.text, &mut hit);
+                }
+                self.hits.push(hit);
             }
             // A real key may follow a placeholder with only a dash between them.
             Some(Match::Placeholder(end)) if end - at > TAIL => progress.resume = end - TAIL,
@@ -127,42 +155,92 @@ impl<'s> Search<'s, '_> {
         }
     }
 
-    fn name(&mut self, end: usize) {
-        if end > self.assigned
-            && let Some(hit) = assignment::after_name(self.text, end)
-        {
-            self.assigned = hit.range.end;
-            (self.report)(hit);
+    fn keyword(&mut self, keyword: Keyword, end: usize) {
+        let (text, hits) = (self.text, &mut *self.hits);
+        match keyword {
+            Keyword::Noun if end > self.read.name => self.name(end),
+            _ if self.scope == Scope::Id => {}
+            Keyword::Value => _ = pair::after_key(text, end, hits),
+            Keyword::Identified => hits.extend(named::after_identified(text, end)),
+            Keyword::Cookie if end > self.read.cookies => {
+                self.read.cookies = cookie::after_name(text, end, hits);
+            }
+            Keyword::Noun | Keyword::Cookie => {}
         }
     }
 
+    fn name(&mut self, end: usize) {
+        let (text, read) = (self.text, &mut self.read);
+        let is_known = name::may_be_secret(&text[..end]);
+        let hit = match self.scope {
+            Scope::Id => is_known
+                .then(|| assignment::after_name(text, end))
+                .flatten(),
+            _ => (is_known.then(|| line::assignment(text, end)).flatten())
+                .or_else(|| named::after_name(text, end)),
+        };
+        read.name = hit.as_ref().map_or(end, |hit| hit.range.end);
+        if hit.is_some() || self.scope == Scope::Id {
+            self.hits.extend(hit);
+        } else if end > read.manifest && manifest::is_kind(text, end) {
+            read.manifest = manifest::values(text, end, read.manifest, self.hits);
+        } else if end > read.table {
+            read.table = table::under_heading(text, end, self.hits).unwrap_or(end);
+        }
+    }
+
+    fn special(&mut self, at: usize) {
+        let is_id = self.scope == Scope::Id;
+        match self.text[at] {
+            b'-' if is_id => {}
+            b'-' => self.hits.extend(command::after_flag(self.text, at)),
+            b'@' => {
+                login::in_url(self.text, at, &mut |hit| self.hits.push(hit));
+                self.hits.extend(
+                    (!is_id)
+                        .then(|| named::in_data_source(self.text, at))
+                        .flatten(),
+                );
+            }
+            _ => _ = self.encoded(Encoding::Escapes, at),
+        }
+    }
+
+    /// Returns how far this encoding has been decoded.
     #[inline]
-    fn encoded(&mut self, encoding: Encoding, at: usize) {
-        if at >= self.decoded[encoding as usize]
+    fn encoded(&mut self, encoding: Encoding, at: usize) -> usize {
+        if at >= self.read.encodings[encoding as usize]
             && self.depth < MAX_DEPTH
             && let Some(start) = encoding.start(self.text, at)
         {
             decode::with_buffer(|window| self.descend(encoding, start, window));
         }
+        self.read.encodings[encoding as usize]
     }
 
     #[inline(never)]
     fn descend(&mut self, encoding: Encoding, start: usize, window: &mut Vec<u8>) {
         let (end, is_cut) = encoding.decode(self.text, start, window);
         let resume = if is_cut { end - OVERLAP } else { end };
-        self.decoded[encoding as usize] = resume;
+        self.read.encodings[encoding as usize] = resume;
 
+        let mut hits = Vec::new();
+        search_layer(self.literals, self.scope, window, self.depth + 1, &mut hits);
+        if hits.is_empty() {
+            return;
+        }
+        if self.scope == Scope::Text {
+            excuse::apply(window, None, &mut hits);
+        }
         let mut sources: Vec<Range<usize>> = Vec::new();
-        search(self.literals, window, self.depth + 1, &mut |mut hit| {
-            if sources.is_empty() {
-                encoding.decode(self.text, start, &mut sources);
-            }
+        encoding.decode(self.text, start, &mut sources);
+        for mut hit in hits {
             let touches_cut = is_cut && hit.range.end == window.len();
             hit.range = sources[hit.range.start].start..sources[hit.range.end - 1].end;
             // The next window, or the text as it stands, shows the whole of such a value.
             if !touches_cut || hit.range.start < resume {
-                (self.report)(hit);
+                self.hits.push(hit);
             }
-        });
+        }
     }
 }

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::name;
 
+pub(super) const QUOTES: &[u8] = b"\"'`";
 /// How much of a value is judged. No password is longer, and a token shows what it is by then.
 pub(super) const JUDGED: usize = 256;
 /// Room for the padding of base64, and for the colons of a token in several parts.

@@ -1,7 +1,7 @@
-//! What a scan finds, and how the findings of one text are merged and bounded.
+//! What a scan finds, and how the findings of one text are merged.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::cmp::Reverse;
 use std::fmt;
 use std::ops::Range;
 
@@ -15,8 +15,11 @@ pub(crate) const ANY_FORMAT: &str = "GLS-SD-001";
 #[derive(Clone, PartialEq, Eq)]
 pub struct Finding {
     rule_id: Cow<'static, str>,
+    title: Cow<'static, str>,
+    name: Option<String>,
     range: Range<usize>,
     secret: Vec<u8>,
+    is_link_token: bool,
 }
 
 impl Finding {
@@ -25,7 +28,18 @@ impl Finding {
         &self.rule_id
     }
 
-    /// The bytes of the scanned text that hold the value, in whatever encoding it has there.
+    /// The kind of credential in words, such as `AWS access key id`.
+    pub fn title(&self) -> &str {
+        &self.title
+    }
+
+    /// The variable, key, flag or column that the value stands beside. It is never a value itself.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// The bytes of the scanned text that hold the value, in whatever encoding it has there. Its
+    /// name and its quotes are outside.
     pub fn range(&self) -> Range<usize> {
         self.range.clone()
     }
@@ -33,6 +47,11 @@ impl Finding {
     /// The decoded value.
     pub(crate) fn secret(&self) -> &[u8] {
         &self.secret
+    }
+
+    /// Whether the value is the token of a download link, which a server may hand over.
+    pub(crate) fn is_link_token(&self) -> bool {
+        self.is_link_token
     }
 }
 
@@ -50,42 +69,49 @@ pub(super) enum Cause<'s> {
     Assignment,
     Login,
     Environment,
+    Field,
+    Command,
+    Cookie,
 }
 
 impl<'s> Cause<'s> {
-    pub const SHAPELESS: [Cause<'static>; 4] = [
+    /// The causes that are no known format.
+    pub const GENERAL: [Cause<'static>; 7] = [
         Cause::LineAssignment,
         Cause::Assignment,
         Cause::Login,
         Cause::Environment,
+        Cause::Field,
+        Cause::Command,
+        Cause::Cookie,
     ];
 
-    pub fn id(self) -> &'s str {
+    /// The id and the title of its rule. Every known format shares the first.
+    pub fn general_rule(self) -> (&'static str, &'static str) {
         match self {
-            Cause::Format(rule) => &rule.id,
-            Cause::LineAssignment => "GLS-SD-010",
-            Cause::Assignment => "GLS-SD-011",
-            Cause::Login => "GLS-SD-012",
-            Cause::Environment => "GLS-SD-013",
-        }
-    }
-
-    pub fn title(self) -> &'s str {
-        match self {
-            Cause::Format(rule) => &rule.title,
-            Cause::LineAssignment => "Secret assigned at the start of a line",
-            Cause::Assignment => "Secret assigned in code, JSON or YAML",
-            Cause::Login => "Password in a URL, or Authorization value",
-            Cause::Environment => "Secret from the server's environment",
+            Cause::Format(_) => (ANY_FORMAT, "Any known format"),
+            Cause::LineAssignment => ("GLS-SD-010", "Secret assigned at the start of a line"),
+            Cause::Assignment => ("GLS-SD-011", "Secret assigned in code, JSON or YAML"),
+            Cause::Login => ("GLS-SD-012", "Password in a URL, or Authorization value"),
+            Cause::Environment => ("GLS-SD-013", "Secret from the server's environment"),
+            Cause::Field => ("GLS-SD-FIELD", "Secret in a record or a table"),
+            Cause::Command => ("GLS-SD-COMMAND", "Secret in a command line"),
+            Cause::Cookie => ("GLS-SD-COOKIE", "Session cookie"),
         }
     }
 
     /// Two hits of one family that overlap are one value, seen before and after decoding.
     fn family(self) -> &'s str {
         match self {
-            Cause::LineAssignment => Cause::Assignment.id(),
-            other => other.id(),
+            Cause::Format(rule) => &rule.id,
+            Cause::LineAssignment => Cause::Assignment.general_rule().0,
+            other => other.general_rule().0,
         }
+    }
+
+    /// Whether it is reported only for a value that no other rule has found.
+    fn is_fallback(self) -> bool {
+        matches!(self, Cause::Field | Cause::Command | Cause::Cookie)
     }
 }
 
@@ -94,6 +120,9 @@ pub(super) struct Hit<'s> {
     pub cause: Cause<'s>,
     pub range: Range<usize>,
     pub secret: Vec<u8>,
+    /// The name that made it a secret, if its finder has read one.
+    pub name: Option<Vec<u8>>,
+    pub is_link_token: bool,
 }
 
 impl<'s> Hit<'s> {
@@ -103,101 +132,72 @@ impl<'s> Hit<'s> {
             cause,
             range,
             secret,
+            name: None,
+            is_link_token: false,
         }
     }
 
-    pub fn findings(&self) -> impl Iterator<Item = Finding> {
-        let (first, rule) = match self.cause {
-            Cause::Format(rule) => (ANY_FORMAT, Some(rule)),
-            Cause::LineAssignment => (Cause::LineAssignment.id(), None),
-            Cause::Assignment => (Cause::Assignment.id(), None),
-            Cause::Login => (Cause::Login.id(), None),
-            Cause::Environment => (Cause::Environment.id(), None),
+    /// A value that is written in `text` as it is.
+    pub fn at(cause: Cause<'s>, text: &[u8], range: Range<usize>) -> Hit<'s> {
+        Hit::new(cause, range.clone(), &text[range])
+    }
+
+    pub fn named(self, name: &[u8]) -> Hit<'s> {
+        Hit {
+            name: Some(name.to_vec()),
+            ..self
+        }
+    }
+
+    pub fn add_findings(self, name: Option<String>, found: &mut Vec<Finding>) {
+        let (id, title) = self.cause.general_rule();
+        let mut finding = Finding {
+            rule_id: id.into(),
+            title: title.into(),
+            name,
+            range: self.range,
+            secret: self.secret,
+            is_link_token: self.is_link_token,
         };
-        let others = rule.into_iter().flat_map(Rule::ids).cloned();
-        std::iter::once(first.into())
-            .chain(others)
-            .map(|rule_id| Finding {
-                rule_id,
-                range: self.range.clone(),
-                secret: self.secret.clone(),
-            })
-    }
-}
-
-/// The hits of one text, of which about `limit` are kept.
-pub(super) struct Hits<'s> {
-    hits: Vec<Hit<'s>>,
-    limit: usize,
-}
-
-impl<'s> Hits<'s> {
-    pub fn new(limit: usize) -> Hits<'s> {
-        Hits {
-            hits: Vec::new(),
-            limit,
-        }
-    }
-
-    pub fn push(&mut self, hit: Hit<'s>) {
-        self.hits.push(hit);
-        if self.hits.len() / 4 >= self.limit {
-            self.compact();
-        }
-    }
-
-    /// The hits in the order of the text.
-    pub fn finish(mut self) -> Vec<Hit<'s>> {
-        if self.hits.len() > 1 {
-            self.compact();
-            self.hits.sort_by_key(|hit| hit.range.start);
-        }
-        self.hits
-    }
-
-    fn compact(&mut self) {
-        self.hits
-            .sort_by_key(|hit| (hit.cause.family(), hit.range.start));
-        self.hits.dedup_by(|later, kept| {
-            let same =
-                later.cause.family() == kept.cause.family() && later.range.start < kept.range.end;
-            if same {
-                // The longer view saw more of the value, and among equals the shorter secret is
-                // the decoded one.
-                let whole = kept.range.start..kept.range.end.max(later.range.end);
-                let merit = |hit: &Hit<'_>| {
-                    let starts_line = matches!(hit.cause, Cause::LineAssignment);
-                    (
-                        hit.range.len(),
-                        std::cmp::Reverse(hit.secret.len()),
-                        starts_line,
-                    )
-                };
-                if merit(later) > merit(kept) {
-                    std::mem::swap(later, kept);
-                }
-                kept.range = whole;
+        if let Cause::Format(rule) = self.cause {
+            finding.title = rule.title.clone();
+            for id in rule.ids() {
+                found.push(finding.clone());
+                finding.rule_id = id.clone();
             }
-            same
-        });
-        if self.hits.len() > self.limit {
-            self.drop_surplus();
         }
+        found.push(finding);
     }
+}
 
-    /// A value can be allowed and a rule exempted, so neither may crowd out another: repeats of a
-    /// value go first, and the first hit of a rule never does.
-    fn drop_surplus(&mut self) {
-        let (mut rules, mut values) = (HashSet::new(), HashSet::new());
-        let ranks: Vec<usize> = (self.hits.iter())
-            .map(|hit| {
-                let new_value = values.insert((hit.cause.id(), hit.secret.as_slice()));
-                usize::from(!rules.insert(hit.cause.id())) + usize::from(!new_value)
-            })
-            .collect();
-        let mut ranked: Vec<_> = ranks.into_iter().zip(self.hits.drain(..)).collect();
-        ranked.sort_by_key(|(rank, hit)| (*rank, hit.range.start));
-        self.hits
-            .extend(ranked.into_iter().take(self.limit).map(|(_, hit)| hit));
-    }
+/// Leaves one hit for each value and rule, in the order of the text.
+pub(super) fn merge(hits: &mut Vec<Hit<'_>>) {
+    hits.sort_by_key(|hit| (hit.cause.family(), hit.range.start));
+    hits.dedup_by(|later, kept| {
+        let same =
+            later.cause.family() == kept.cause.family() && later.range.start < kept.range.end;
+        if same {
+            // The longer hit saw more of the value, and among equals the shorter secret is the
+            // decoded one.
+            let whole = kept.range.start..kept.range.end.max(later.range.end);
+            let is_link_token = kept.is_link_token || later.is_link_token;
+            let merit = |hit: &Hit<'_>| {
+                let starts_line = matches!(hit.cause, Cause::LineAssignment);
+                (hit.range.len(), Reverse(hit.secret.len()), starts_line)
+            };
+            if merit(later) > merit(kept) {
+                std::mem::swap(later, kept);
+            }
+            (kept.range, kept.is_link_token) = (whole, is_link_token);
+        }
+        same
+    });
+    hits.sort_by_key(|hit| (hit.range.start, hit.cause.is_fallback()));
+    hits.dedup_by(|later, kept| {
+        let same = later.cause.is_fallback() && later.range == kept.range;
+        if same && kept.name.is_none() {
+            kept.name = later.name.take();
+        }
+        same
+    });
 }

@@ -14,11 +14,16 @@ const PREFIX: usize = 12;
 /// Shorter text is not searched for the built-in literals. No format with one is as short.
 const SHORTEST_BUILT_IN: usize = 27;
 
+/// How the ports of PostgreSQL, its poolers and its hosted forms start.
+const DATABASE_PORTS: [&str; 4] = [":543", ":6432:", ":6543:", ":*:"];
+
 pub(super) enum Meaning<'s> {
     Anchor(&'s Rule),
     Secret,
     /// The scheme of an `Authorization` header, whose name may be out of sight.
     Bearer,
+    /// The port of a line of `.pgpass`.
+    DatabasePort,
 }
 
 #[derive(Default)]
@@ -61,6 +66,7 @@ impl Literals {
         added
             .chain(anchors)
             .chain([(&b"Bearer "[..], Meaning::Bearer)])
+            .chain(DATABASE_PORTS.map(|port| (port.as_bytes(), Meaning::DatabasePort)))
     }
 
     /// Visits each literal in `text`, overlapping ones too.

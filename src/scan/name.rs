@@ -99,6 +99,12 @@ pub(super) fn is_part(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.')
 }
 
+/// The name that `text` ends with.
+pub(super) fn last(text: &[u8]) -> &[u8] {
+    let before = text.iter().rev().take(LONGEST + 1);
+    &text[text.len() - before.take_while(|byte| is_part(byte)).count()..]
+}
+
 /// Whether a name has no lower-case letter, like that of an environment variable.
 pub(super) fn is_upper_case(name: &[u8]) -> bool {
     !name.iter().any(u8::is_ascii_lowercase)

@@ -8,9 +8,9 @@
 
 use std::ops::{BitAnd, BitOr, Not, Shr};
 
-use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x64};
+use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x16, u8x64};
 
-use super::{name, rule};
+use super::{keyword, name, rule};
 
 const BLOCK: usize = 64;
 /// The blocks in a batch. Its arrays also hold the block before them and the block after.
@@ -21,9 +21,10 @@ const BATCH: usize = 32;
 pub(super) enum Candidate {
     /// A word that starts like an anchor, with 14 token characters ahead or dashes behind.
     Anchor,
-    /// The end of a word that ends like a secret's name, with `=`, `:` or `>` after it.
-    NameEnd,
-    /// `\`, `%`, `@`, ESC, and NUL or a non-ASCII character that follows a token character.
+    /// The end of a name that holds this keyword.
+    Keyword(keyword::Keyword),
+    /// `\`, `%`, `@`, ESC, the dash of a flag, and NUL or a non-ASCII character that follows a token
+    /// character.
     Special,
     /// 24 characters that may be ASCII text in base64, or a token as long as a wrapped line.
     Base64,
@@ -76,12 +77,12 @@ fn find_candidates_with<S: Simd, const N: usize>(
 ) {
     let mut batch = Batch::<N>::EMPTY;
     let mut list = [[0; BLOCK / 2]; N];
-    let mut wanted = [0; 5];
-    batch.classify(1, load(simd, text, 0));
+    let mut wanted = [0; 3];
+    batch.classify(simd, 1, text, 0);
     for start in (0..text.len()).step_by((N - 2) * BLOCK) {
         let blocks = (text.len() - start).div_ceil(BLOCK).min(N - 2);
         for index in 1..blocks + 1 {
-            batch.classify(index + 1, load(simd, text, start + index * BLOCK));
+            batch.classify(simd, index + 1, text, start + index * BLOCK);
         }
         batch.combine();
 
@@ -91,20 +92,20 @@ fn find_candidates_with<S: Simd, const N: usize>(
                 visit(Candidate::Anchor, at);
             }
         }
-        for at in flatten(&batch.name_end[..blocks], list.as_flattened_mut()) {
-            let end = start + usize::from(*at) + 1;
-            if name::may_be_secret(&text[..end]) {
-                visit(Candidate::NameEnd, end);
-            }
-        }
         for index in 0..blocks {
             let offset = start + index * BLOCK;
-            let [special, long, mut base64, hex] = [
+            let [keyword, special, long, mut base64, hex] = [
+                batch.keyword[index + 1],
                 batch.special[index + 1],
                 batch.long[index],
                 batch.base64[index],
                 batch.hex[index],
             ];
+            for at in places(offset, keyword) {
+                if let Some((keyword, end)) = keyword::at(text, at) {
+                    visit(Candidate::Keyword(keyword), end);
+                }
+            }
             if special | long | base64 | hex == 0 {
                 continue;
             }
@@ -115,15 +116,16 @@ fn find_candidates_with<S: Simd, const N: usize>(
                     .0;
                 base64 |= long & !(batch.token[index + 1] << 1 | batch.token[index] >> 63);
             }
-            for (candidate, mask) in [
+            let masks = [
                 (Candidate::Special, special),
                 (Candidate::Base64, base64),
                 (Candidate::Hex, hex),
-            ] {
-                if wanted[candidate as usize] < offset + BLOCK {
+            ];
+            for ((candidate, mask), wanted) in masks.into_iter().zip(&mut wanted) {
+                if *wanted < offset + BLOCK {
                     for at in places(offset, mask) {
-                        if at >= wanted[candidate as usize] {
-                            wanted[candidate as usize] = visit(candidate, at);
+                        if at >= *wanted {
+                            *wanted = visit(candidate, at);
                         }
                     }
                 }
@@ -144,9 +146,9 @@ struct Batch<const N: usize> {
     quad_leader: [u64; N],
     pair_leader: [u64; N],
     special: [u64; N],
+    keyword: [u64; N],
     // The masks that are computed from the classes. The batch's first block has index 0.
     anchor: [u64; N],
-    name_end: [u64; N],
     /// Where 56 token characters start.
     long: [u64; N],
     base64: [u64; N],
@@ -162,14 +164,35 @@ impl<const N: usize> Batch<N> {
         pair_leader: [0; N],
         special: [0; N],
         anchor: [0; N],
-        name_end: [0; N],
+        keyword: [0; N],
         long: [0; N],
         base64: [0; N],
         hex: [0; N],
     };
 
     #[inline(always)]
-    fn classify<S: Simd>(&mut self, index: usize, bytes: u8x64<S>) {
+    fn classify<S: Simd>(&mut self, simd: S, index: usize, text: &[u8], offset: usize) {
+        let padded;
+        let window: &[u8; BLOCK + 3] = match text.get(offset..).unwrap_or_default() {
+            [] => {
+                return self
+                    .classes()
+                    .into_iter()
+                    .for_each(|class| class[index] = 0);
+            }
+            rest => match rest.first_chunk() {
+                Some(window) => window,
+                None => {
+                    padded = pad(rest);
+                    &padded
+                }
+            },
+        };
+        let (bytes, second) = (load(simd, window, 0), load(simd, window, 1));
+        let groups = groups(simd, 0, bytes)
+            & groups(simd, 1, second)
+            & groups(simd, 2, load(simd, window, 2))
+            & groups(simd, 3, load(simd, window, 3));
         let letter = within(bytes | 0x20, b'a', b'z');
         let sign = bytes.simd_eq(b'+') | bytes.simd_eq(b'_');
         let token = (letter | within(bytes, b'-', b'9') | sign).to_bitmask();
@@ -181,7 +204,12 @@ impl<const N: usize> Batch<N> {
         self.separator[index] = separator;
         self.quad_leader[index] = (letter & within(bytes, b'C', b'f')).to_bitmask();
         self.pair_leader[index] = within(bytes, b'0', b'7').to_bitmask();
+        self.keyword[index] = (letter & second.simd_ge(b'A') & !groups.simd_eq(0)).to_bitmask();
+        let flag = bytes.simd_eq(b'-').to_bitmask()
+            & !(token << 1 | self.token[index - 1] >> 63)
+            & (token >> 1 | 1 << 63);
         self.special[index] = escape
+            | flag
             | foreign
                 & ((token | separator) << 1
                     | (self.token[index - 1] | self.separator[index - 1]) >> 63);
@@ -201,14 +229,6 @@ impl<const N: usize> Batch<N> {
             let dashes = behind(&self.token) & !behind(&self.alphanumeric);
             self.anchor[index] = (word_start & (eight.repeats(6) | dashes >> 62 & dashes >> 60)).0;
 
-            // Each separator spreads backwards over the gap before it. A gap of 8 counts as it is.
-            let (mut gap, mut reached) = (!alphanumeric, separator);
-            for step in [1, 2, 4] {
-                reached = reached | reached >> step & gap;
-                gap = gap.repeats(step);
-            }
-            self.name_end[index] = (alphanumeric & (reached | gap) >> 1).0;
-
             let run = eight.repeats(8).repeats(8);
             let pairs = ahead(&self.pair_leader)
                 .repeats(2)
@@ -222,15 +242,21 @@ impl<const N: usize> Batch<N> {
     }
 
     #[inline(always)]
-    fn keep_last_two(&mut self) {
-        for class in [
+    fn classes(&mut self) -> [&mut [u64; N]; 7] {
+        [
             &mut self.alphanumeric,
             &mut self.token,
             &mut self.separator,
             &mut self.quad_leader,
             &mut self.pair_leader,
             &mut self.special,
-        ] {
+            &mut self.keyword,
+        ]
+    }
+
+    #[inline(always)]
+    fn keep_last_two(&mut self) {
+        for class in self.classes() {
             class.copy_within(N - 2.., 0);
         }
     }
@@ -323,9 +349,21 @@ fn load<S: Simd>(simd: S, text: &[u8], offset: usize) -> u8x64<S> {
     if let Some(block) = rest.first_chunk() {
         return u8x64::load_array_ref(simd, block);
     }
-    let mut padded = [b' '; BLOCK];
+    u8x64::load_array(simd, pad(rest))
+}
+
+#[inline(always)]
+fn pad<const LENGTH: usize>(rest: &[u8]) -> [u8; LENGTH] {
+    let mut padded = [b' '; LENGTH];
     padded[..rest.len()].copy_from_slice(rest);
-    u8x64::load_array(simd, padded)
+    padded
+}
+
+/// The groups of keywords that each byte fits, as byte `place` of a fingerprint.
+#[inline(always)]
+fn groups<S: Simd>(simd: S, place: usize, bytes: u8x64<S>) -> u8x64<S> {
+    let table = u8x64::block_splat(u8x16::load_array_ref(simd, &keyword::GROUPS[place]));
+    table.swizzle_dyn_within_blocks(bytes & 0x0f)
 }
 
 /// The bytes from `first` to `last`, a range that may wrap around.

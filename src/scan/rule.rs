@@ -48,9 +48,11 @@ pub(super) struct Rule {
     pub title: Cow<'static, str>,
     pattern: Cow<'static, str>,
     lookback: usize,
-    key_block: bool,
-    /// Whether a match that reads as words is a placeholder. A user's format may well be words.
-    must_look_random: bool,
+    pub key_block: bool,
+    /// Whether it takes part in the masking that a server's id is made from.
+    pub in_ids: bool,
+    /// A match of a user's rule always counts, even if it reads as words.
+    pub is_built_in: bool,
     regex: OnceLock<Regex>,
 }
 
@@ -99,6 +101,7 @@ impl Rule {
         pattern: &'static str,
         lookback: usize,
         key_block: bool,
+        in_ids: bool,
     ) -> Rule {
         Rule {
             id: Cow::Borrowed(id),
@@ -110,7 +113,8 @@ impl Rule {
             pattern: Cow::Borrowed(pattern),
             lookback,
             key_block,
-            must_look_random: true,
+            in_ids,
+            is_built_in: true,
             regex: OnceLock::new(),
         }
     }
@@ -123,7 +127,8 @@ impl Rule {
             pattern: spec.pattern.clone().into(),
             lookback: spec.lookback,
             key_block: spec.key_block,
-            must_look_random: false,
+            in_ids: false,
+            is_built_in: false,
             regex: compile(&spec.pattern)?.into(),
         })
     }
@@ -173,7 +178,7 @@ impl Rule {
         let secret = Some(&text[range.clone()]).filter(|secret| !secret.is_empty())?;
         let body = secret.strip_prefix(&text[anchor.clone()]).unwrap_or(secret);
         let body = &body[..body.len().min(MAX_SECRET)];
-        if value::is_filler(body) || self.must_look_random && value::is_prose(body) {
+        if value::is_filler(body) || self.is_built_in && value::is_prose(body) {
             return Some(Match::Placeholder(end));
         }
         Some(Match::Credential(range, secret.into()))

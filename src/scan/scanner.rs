@@ -4,14 +4,14 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use super::finding::{ANY_FORMAT, Cause, Finding, Hit, Hits};
+use super::document::{self, Document};
+use super::engine::{self, SHORTEST, Scope};
+use super::finding::{self, ANY_FORMAT, Cause, Finding, Hit};
 use super::literal::Literals;
-use super::{assignment, engine, environment, rule, words};
+use super::{arguments, excuse, label, name, own_secrets, rule, words};
 
 /// What stands in the place of a masked value.
 const MARKER: &str = "[REDACTED]";
-/// How many values of one text are reported. Most give two findings.
-pub(super) const MAX_HITS: usize = 500;
 
 /// Finds credentials in text.
 ///
@@ -37,51 +37,80 @@ impl Scanner {
     }
 
     /// The credentials in `text`, in order. A known format gives `GLS-SD-001` and its own id.
-    ///
-    /// At most 500 values are reported. Past that, repeats are left out first, and every rule that
-    /// fired is still there.
     pub fn scan(&self, text: &str) -> Vec<Finding> {
-        let mut found = Vec::new();
-        self.scan_member(None, text, &mut found);
-        found
+        self.scan_file(text.as_bytes())
     }
 
     /// `text` with every credential replaced by `[REDACTED]`.
     pub fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
-        self.mask_with(text, Vec::new())
-    }
-
-    /// Appends the findings of one JSON string, which is the value of the member called `key`.
-    #[inline]
-    pub(crate) fn scan_member(&self, key: Option<&str>, text: &str, found: &mut Vec<Finding>) {
-        if text.len() >= engine::SHORTEST {
-            self.collect(key, text.as_bytes(), MAX_HITS, found);
-        }
+        let hits = self.hits(None, text.as_bytes(), Vec::new());
+        let hits = hits.into_iter().filter(|hit| !hit.is_link_token);
+        replace(text, hits.map(|hit| hit.range).collect())
     }
 
     /// Every finding of a file, which need not be UTF-8.
     pub(crate) fn scan_file(&self, bytes: &[u8]) -> Vec<Finding> {
         let mut found = Vec::new();
-        self.collect(None, bytes, usize::MAX, &mut found);
+        self.collect(None, bytes, Vec::new(), false, &mut found);
         found
     }
 
-    /// Masks a command line or a URL. The value of a flag, variable, header or query parameter with
-    /// a secret's name goes whatever it looks like, unless it may decide which code runs.
+    /// Appends the findings of one JSON string, which is the value of the member called `key`.
+    #[inline]
+    pub(crate) fn scan_member(&self, key: Option<&str>, text: &str, found: &mut Vec<Finding>) {
+        if text.len() >= SHORTEST {
+            self.collect(
+                key.map(str::as_bytes),
+                text.as_bytes(),
+                Vec::new(),
+                false,
+                found,
+            );
+        }
+    }
+
+    /// Appends the findings of `text`, the decoded string whose opening quote is at `start` in
+    /// `document`. `keys` are those of the members that hold it, from the innermost.
+    ///
+    /// Only this function reports the tokens of download links.
+    #[inline]
+    pub(crate) fn scan_string<'k>(
+        &self,
+        document: &mut Document<'_>,
+        start: usize,
+        mut keys: impl Iterator<Item = &'k str>,
+        text: &str,
+        found: &mut Vec<Finding>,
+    ) {
+        let text = text.as_bytes();
+        document.note_flag(start, text);
+        if text.len() >= SHORTEST {
+            let [key, parent] =
+                [keys.next(), keys.next()].map(|key| key.unwrap_or_default().as_bytes());
+            let mut hits = Vec::new();
+            document.in_context(start, [key, parent], text, &mut hits);
+            let key = Some(key).filter(|key| *key != b"token" || !name::is_paging(parent));
+            self.collect(key, text, hits, true, found);
+        }
+    }
+
+    /// Masks a server's command or URL for showing and storing. What may be a secret goes, and what
+    /// plainly decides which code runs stays. Masking the result again changes nothing.
+    pub(crate) fn mask_command(&self, words: &[String]) -> Vec<String> {
+        self.mask_arguments(words, false)
+    }
+
+    /// Masks as [`mask_for_id`] does, and the exact values that this scanner looks for.
     pub(crate) fn mask_words(&self, words: &[String]) -> Vec<String> {
         let previous = std::iter::once("").chain(words.iter().map(String::as_str));
         (previous.zip(words))
-            .map(|(previous, word)| self.mask_with(word, words::secrets(previous, word)).into())
+            .map(|(previous, word)| self.mask_word(Scope::Id, word, words::secrets(previous, word)))
             .collect()
     }
 
-    /// Masks as [`Scanner::mask_words`] does, and also what only may be a secret. That can hide
-    /// which code runs or which server is reached, so nothing may be identified by the result.
+    /// Masks as [`Scanner::mask_command`] does, and also the value of every variable and header.
     pub(crate) fn mask_for_display(&self, words: &[String]) -> Vec<String> {
-        let previous = std::iter::once("").chain(words.iter().map(String::as_str));
-        (previous.zip(words))
-            .map(|(previous, word)| self.mask_with(word, words::suspects(previous, word)).into())
-            .collect()
+        self.mask_arguments(words, true)
     }
 
     /// Also looks for the exact values of those variables that hold secrets.
@@ -91,8 +120,13 @@ impl Scanner {
     ) -> Scanner {
         self.with_secrets(
             vars.into_iter()
-                .flat_map(|(name, value)| environment::secrets(name, value)),
+                .flat_map(|(name, value)| own_secrets::in_variable(name, value)),
         )
+    }
+
+    /// Also looks for the exact values of the secrets in a server's command or URL.
+    pub(crate) fn with_command(self, words: &[String]) -> Scanner {
+        self.with_secrets(own_secrets::in_command(words).iter().map(String::as_str))
     }
 
     /// Also looks for these exact values, whatever they look like.
@@ -108,11 +142,9 @@ impl Scanner {
 
     /// Whether `text` holds one of the exact values that are looked for, in any encoding.
     pub(crate) fn finds_secret(&self, text: &[u8]) -> bool {
-        let mut is_found = false;
-        engine::search(&self.literals, text, 0, &mut |hit| {
-            is_found |= matches!(hit.cause, Cause::Environment)
-        });
-        is_found
+        let mut hits = Vec::new();
+        engine::search(&self.literals, Scope::Command, text, &mut hits);
+        (hits.iter()).any(|hit| matches!(hit.cause, Cause::Environment))
     }
 
     pub(crate) fn is_rule_id(&self, id: &str) -> bool {
@@ -123,43 +155,111 @@ impl Scanner {
     pub(crate) fn title(&self, id: &str) -> Option<&str> {
         let mut formats = rule::built_in().iter().chain(self.literals.rules());
         let format = formats.find(|rule| rule.ids().any(|known| known == id));
-        let shapeless = Cause::SHAPELESS.into_iter().find(|cause| cause.id() == id);
-        let cause = format.map(Cause::Format).or(shapeless);
-        cause
-            .map(Cause::title)
-            .or((id == ANY_FORMAT).then_some("Any known format"))
+        let mut general = Cause::GENERAL
+            .into_iter()
+            .map(Cause::general_rule)
+            .chain([(ANY_FORMAT, "Any known format")]);
+        (format.map(|rule| &*rule.title))
+            .or_else(|| Some(general.find(|(known, _)| *known == id)?.1))
     }
 
-    fn collect(&self, key: Option<&str>, text: &[u8], limit: usize, found: &mut Vec<Finding>) {
-        let mut hits = Hits::new(limit);
-        if let Some(hit) = key.and_then(|key| assignment::in_member(key.as_bytes(), text)) {
-            hits.push(hit);
+    /// The hits of `text` in order, with those in `hits` that its surroundings have given.
+    #[inline]
+    fn hits<'s>(&'s self, key: Option<&[u8]>, text: &[u8], mut hits: Vec<Hit<'s>>) -> Vec<Hit<'s>> {
+        if let Some(key) = key {
+            document::in_member(key, text, &mut hits);
         }
-        engine::search(&self.literals, text, 0, &mut |hit| hits.push(hit));
-        for hit in hits.finish() {
-            found.extend(Hit::findings(&hit));
+        engine::search(&self.literals, Scope::Text, text, &mut hits);
+        if !hits.is_empty() {
+            excuse::apply(text, key, &mut hits);
+            finding::merge(&mut hits);
         }
+        hits
     }
 
-    /// Masks the findings of `text`, and `ranges` too.
-    fn mask_with<'t>(&self, text: &'t str, mut ranges: Vec<Range<usize>>) -> Cow<'t, str> {
-        engine::search(&self.literals, text.as_bytes(), 0, &mut |hit| {
-            ranges.push(hit.range)
-        });
-        if ranges.is_empty() {
-            return Cow::Borrowed(text);
-        }
-        ranges.sort_by_key(|range| range.start);
-        let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
-        for range in ranges {
-            let start = text.floor_char_boundary(range.start);
-            if start > copied || masked.is_empty() {
-                masked.extend([&text[copied..start], MARKER]);
+    fn collect<'s>(
+        &'s self,
+        key: Option<&[u8]>,
+        text: &[u8],
+        hits: Vec<Hit<'s>>,
+        with_links: bool,
+        found: &mut Vec<Finding>,
+    ) {
+        // A name is never read from inside an earlier value.
+        let (mut earliest, mut furthest) = (0, 0);
+        for hit in self.hits(key, text, hits) {
+            if hit.range.start >= furthest {
+                earliest = furthest;
             }
-            copied = copied.max(text.ceil_char_boundary(range.end));
+            furthest = furthest.max(hit.range.end);
+            let name = (hit.name.as_deref())
+                .or_else(|| label::before(text, earliest, hit.range.start))
+                .or(key.filter(|key| *key != b"text"))
+                .and_then(label::printable)
+                .filter(|name| !self.finds_secret(name.as_bytes()));
+            if with_links || !hit.is_link_token {
+                hit.add_findings(name, found);
+            }
         }
-        Cow::Owned(masked + &text[copied..])
     }
+
+    fn mask_arguments(&self, words: &[String], every_value: bool) -> Vec<String> {
+        let mask = |words: &[String]| -> Vec<String> {
+            let words: Vec<&str> = words.iter().map(String::as_str).collect();
+            let masked = words.iter().enumerate().map(|(index, word)| {
+                let secrets = arguments::secrets(&words[..index], word, every_value);
+                let markers = word
+                    .match_indices(MARKER)
+                    .map(|(at, _)| at..at + MARKER.len());
+                let ranges = secrets
+                    .into_iter()
+                    .map(|secret| secret.range)
+                    .chain(markers);
+                self.mask_word(Scope::Command, word, ranges.collect())
+            });
+            masked.collect()
+        };
+        // Masking one value can change how the rest of its word reads.
+        let mut masked = words.to_vec();
+        for _ in 0..8 {
+            let again = mask(&masked);
+            if std::mem::replace(&mut masked, again) == masked {
+                break;
+            }
+        }
+        masked
+    }
+
+    /// Masks the hits of `word`, and `ranges` too.
+    fn mask_word(&self, scope: Scope, word: &str, mut ranges: Vec<Range<usize>>) -> String {
+        let mut hits = Vec::new();
+        engine::search(&self.literals, scope, word.as_bytes(), &mut hits);
+        ranges.extend(hits.into_iter().map(|hit| hit.range));
+        replace(word, ranges).into_owned()
+    }
+}
+
+/// Masks a server's command or URL as its id needs it: exactly as the first release did, whatever
+/// rules there are now. The result can still hold a secret, so it is only ever hashed.
+pub(crate) fn mask_for_id(words: &[String]) -> Vec<String> {
+    Scanner::new().mask_words(words)
+}
+
+/// `text` with one marker for each run of `ranges` that touch or overlap.
+fn replace(text: &str, mut ranges: Vec<Range<usize>>) -> Cow<'_, str> {
+    if ranges.is_empty() {
+        return Cow::Borrowed(text);
+    }
+    ranges.sort_by_key(|range| range.start);
+    let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
+    for range in ranges {
+        let start = text.floor_char_boundary(range.start);
+        if start > copied || masked.is_empty() {
+            masked.extend([&text[copied..start], MARKER]);
+        }
+        copied = copied.max(text.ceil_char_boundary(range.end));
+    }
+    Cow::Owned(masked + &text[copied..])
 }
 
 impl fmt::Debug for Scanner {

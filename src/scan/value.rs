@@ -49,7 +49,7 @@ static COMMON_PAIRS: [u32; 26] = {
 };
 
 /// What people write where a secret would go.
-const PLACEHOLDER_WORDS: [&str; 16] = [
+pub(super) const PLACEHOLDER_WORDS: [&str; 16] = [
     "your",
     "example",
     "changeme",
@@ -72,10 +72,10 @@ const TOPICS: [&str; 6] = ["pass", "pwd", "secret", "token", "key", "user"];
 
 /// Counts of the characters of a value, and of its pairs of neighbouring letters and digits.
 #[derive(Default)]
-struct Shape {
-    lower: usize,
-    upper: usize,
-    digits: usize,
+pub(super) struct Shape {
+    pub lower: usize,
+    pub upper: usize,
+    pub digits: usize,
     pairs: usize,
     common: usize,
     /// Pairs such as `ab`, `12` and `aa`.
@@ -86,7 +86,7 @@ struct Shape {
 }
 
 impl Shape {
-    fn of(value: &[u8]) -> Shape {
+    pub fn of(value: &[u8]) -> Shape {
         let mut shape = Shape::default();
         let mut last = b' ';
         for &byte in value {
@@ -122,7 +122,7 @@ impl Shape {
         100 * self.orderly >= percentage * self.pairs
     }
 
-    fn is_random(&self) -> bool {
+    pub fn is_random(&self) -> bool {
         // Letters alone come closer to words by chance, but so do abbreviations to them.
         let limit = if self.digits >= 2 { 62 } else { 58 };
         // A long number does not make `Curve25519SeedBin` random.

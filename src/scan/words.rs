@@ -1,8 +1,7 @@
-//! Masks the secrets of a command line or a URL, where a name alone says that a value is one.
+//! Finds the secrets of a command line or a URL, where a name alone says that a value is one.
 //!
-//! A server's identity is made from the result. So every secret must go, whatever it looks like,
-//! and nothing may go that decides which code runs. A diff identifies nothing, so it also
-//! loses what merely may be a secret.
+//! A server's id is made from what is left. So every secret must go, whatever it looks like,
+//! and nothing may go that decides which code runs.
 
 use std::ops::Range;
 
@@ -61,28 +60,34 @@ fn is_variable_flag(previous: &str, word: &str) -> bool {
     previous == "-e" && name::is_upper_case(name) && name.iter().all(name::is_part)
 }
 
+/// Whether a flag takes no value, as `--no-auth` and `--use-token` do.
+pub(super) fn is_switch(flag: &[u8]) -> bool {
+    name::is_among(
+        name::words_backwards(flag).last().unwrap_or_default(),
+        SWITCHES,
+    )
+}
+
 fn takes_secret(flag: &str) -> bool {
     let name = flag.trim_start_matches('-').as_bytes();
-    let first = name::words_backwards(name).last().unwrap_or_default();
     flag.starts_with('-')
         && name.iter().all(name::is_part)
-        && !name::is_among(first, SWITCHES)
+        && !is_switch(name)
         && name::kind(name).is_some_and(|kind| kind != Kind::Doubtful)
 }
 
 /// Whether `flag` is one like `--key` or `--pat`, whose value only its looks can tell for a secret.
 fn may_take_secret(flag: &str) -> bool {
     let name = flag.trim_start_matches('-').as_bytes();
-    let first = name::words_backwards(name).last().unwrap_or_default();
     flag.starts_with('-')
         && name.iter().all(name::is_part)
-        && !name::is_among(first, SWITCHES)
+        && !is_switch(name)
         && (name::is_among(name, "key") || name::kind(name) == Some(Kind::Doubtful))
 }
 
 /// Whether a value is a UUID, or random in both letter cases. Packages, images, commits and digests
 /// are written in one case.
-fn is_issued(value: &str) -> bool {
+pub(super) fn is_issued(value: &str) -> bool {
     let is_uuid = value.split('-').map(str::len).eq([8, 4, 4, 4, 12])
         && value
             .bytes()
@@ -149,7 +154,7 @@ fn named_value(word: &str, at: usize, is_script: bool, word_is_url: bool) -> Opt
 }
 
 /// Whether a value is empty, a reference, a command, or the name of a file, a package or a host.
-fn decides_code(value: &str) -> bool {
+pub(super) fn decides_code(value: &str) -> bool {
     let extension = value.rsplit_once('.').map_or("", |(_, end)| end).as_bytes();
     let is_variable = |name: &str| {
         name.bytes()
@@ -169,63 +174,4 @@ fn decides_code(value: &str) -> bool {
             extension,
             "js mjs cjs ts py rb php sh jar exe dll json pem txt env",
         )
-}
-
-/// Where the values stand in `word` that are secrets or may be.
-pub(super) fn suspects(previous: &str, word: &str) -> Vec<Range<usize>> {
-    let mut ranges = secrets(previous, word);
-    ranges.extend(suspect_value(previous, word).map(|start| start..word.len()));
-    // A word may be a command line of its own.
-    let (mut previous, mut at) = ("", 0);
-    for part in word.split(|c: char| c.is_ascii_whitespace()) {
-        if part.len() < word.len() {
-            ranges.extend(suspect_value(previous, part).map(|start| at + start..at + part.len()));
-        }
-        ranges.extend(suspects_in_url(part).map(|range| at + range.start..at + range.end));
-        previous = if part.is_empty() { previous } else { part };
-        at += part.len() + 1;
-    }
-    ranges
-}
-
-/// Where a value starts that runs to the end of `word` and may be a secret.
-fn suspect_value(previous: &str, word: &str) -> Option<usize> {
-    let (flag, value) = match word.starts_with('-') {
-        true => word.split_once('=')?,
-        false => (previous, word),
-    };
-    let after = |separator| Some(value.split_once(separator)?.1.trim_start());
-    let is_variable = |(name, _): (&str, &str)| {
-        name::is_upper_case(name.as_bytes()) && name.as_bytes().iter().all(name::is_part)
-    };
-    let secret = match flag {
-        // This flag of ours names a variable.
-        "--header-env" => return None,
-        "-u" | "--user" | "-H" | "--header" => after(':')?,
-        "-e" | "--env" | "--build-arg" => after('=')?,
-        _ if takes_secret(flag) || may_take_secret(&flag.to_ascii_uppercase()) => value,
-        _ if value.split_once('=').is_some_and(is_variable) && !value.contains(' ') => after('=')?,
-        _ => return None,
-    };
-    let secret = &secret[login::scheme_length(secret.as_bytes())..];
-    let is_reference = secret.starts_with("${")
-        && secret.find('}') == Some(secret.len() - 1)
-        && !secret.contains(":-");
-    (!secret.is_empty() && !is_reference).then_some(word.len() - secret.len())
-}
-
-/// The long parts of a URL's path and query that are not made of words.
-fn suspects_in_url(word: &str) -> impl Iterator<Item = Range<usize>> {
-    let path = word
-        .find("://")
-        .and_then(|at| Some(at + 3 + word[at + 3..].find(['/', '?'])?));
-    let mut at = path.unwrap_or(word.len());
-    let parts = word.as_bytes()[at..]
-        .split(|byte| !byte.is_ascii_alphanumeric() && !b"-_%+~".contains(byte));
-    parts.filter_map(move |part| {
-        let range = at..at + part.len();
-        at = range.end + 1;
-        let digits = part.iter().filter(|byte| byte.is_ascii_digit()).count();
-        (part.len() >= 16 && (digits >= 3 || value::is_encoded_data(part))).then_some(range)
-    })
 }

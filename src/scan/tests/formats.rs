@@ -15,6 +15,7 @@ fn repository(path: &str) -> PathBuf {
 fn rule_files() -> Vec<(PathBuf, Vec<RuleSpec>)> {
     let entries = fs::read_dir(repository("rules")).unwrap();
     let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+    paths.retain(|path| path.extension().is_some_and(|end| end == "toml"));
     paths.sort();
     let read = |path: PathBuf| {
         let file: RuleFile = toml_edit::de::from_str(&fs::read_to_string(&path).unwrap()).unwrap();
@@ -23,7 +24,7 @@ fn rule_files() -> Vec<(PathBuf, Vec<RuleSpec>)> {
     paths.into_iter().map(read).collect()
 }
 
-fn rules() -> Vec<RuleSpec> {
+pub(super) fn rules() -> Vec<RuleSpec> {
     rule_files()
         .into_iter()
         .flat_map(|(_, rules)| rules)
@@ -184,8 +185,9 @@ fn the_table_of_rules_is_current() {
          ## General\n\n| Rule | Finds |\n|---|---|\n\
          | `GLS-SD-001` | Any known format, beside that format's own id |\n",
     );
-    for cause in Cause::SHAPELESS {
-        writeln!(page, "| `{}` | {} |", cause.id(), cause.title()).unwrap();
+    for cause in Cause::GENERAL {
+        let (id, title) = cause.general_rule();
+        writeln!(page, "| `{id}` | {title} |").unwrap();
     }
     for (path, rules) in rule_files() {
         let text = fs::read_to_string(path).unwrap();

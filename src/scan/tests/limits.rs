@@ -1,29 +1,10 @@
 use super::made_up;
 use crate::scan::Scanner;
-use crate::scan::scanner::MAX_HITS;
 
 #[test]
-fn neither_repeats_nor_one_rule_can_hide_another_value() {
-    let [repeated, other, last] =
-        ["AKIA<upper:16> ", "AKIAZ<upper:15>", "ghp_<alnum:36>"].map(made_up);
-    let text = [
-        repeated.repeat(5000),
-        other.clone(),
-        " ".into(),
-        repeated.repeat(5000),
-    ]
-    .concat();
-    let findings = Scanner::new().scan(&text);
-    assert_eq!(findings.len(), 2 * MAX_HITS);
-    assert!(
-        findings
-            .iter()
-            .any(|finding| finding.secret() == other.as_bytes())
-    );
-
-    let findings = Scanner::new().scan(&(made_up(&"AKIA<upper:16> ".repeat(5000)) + &last));
-    assert_eq!(findings.len(), 2 * MAX_HITS);
-    assert_eq!(findings.last().unwrap().rule_id(), "GLS-SD-006");
+fn every_value_of_a_text_is_reported() {
+    let text = made_up(&"AKIA<upper:16> API_TOKEN=<hex:40>\n".repeat(5000));
+    assert_eq!(Scanner::new().scan(&text).len(), 3 * 5000);
 }
 
 #[test]
@@ -51,7 +32,7 @@ fn a_key_is_found_after_a_flood_of_anchors() {
 #[test]
 fn no_mixture_of_fragments_breaks_a_scan() {
     let fragments = made_up(
-        "token|password|Authorization|Bearer |Basic |=|:|>|\"|'| |\n|\r\n|\\|\\u00|\\n|%|%4|%ff|@|://|é|\u{200b}|\x1b[|\0|-|--|;|?|&|\
+        "token|password|value|name|default|kind: Secret|data|Cookie|IDENTIFIED BY |curl |mysql |-p|-u|- |,|{|}|(|)| VALUES |<|\t|<script>|:5432:|Vq7<alnum:9>|Authorization|Bearer |Basic |=|:|>|\"|'| |\n|\r\n|\\|\\u00|\\n|%|%4|%ff|@|://|é|\u{200b}|\x1b[|\0|-|--|;|?|&|\
          AKIA<upper:16>|<alnum:30>|<hex:32>|-----BEGIN PRIVATE KEY-----|<base64:64>|QUJDQUJDQUJDQUJDQUJDQUJD|4142434441424344|eyJ|.|:AA|8Q~",
     );
     let fragments: Vec<&str> = fragments.split('|').collect();
@@ -73,6 +54,10 @@ fn no_mixture_of_fragments_breaks_a_scan() {
         );
         assert_eq!(scanner.mask(&text) == text, findings.is_empty(), "{text:?}");
         scanner.scan_member(Some(&key), &text, &mut Vec::new());
-        assert_eq!(scanner.mask_words(&[key, text]).len(), 2);
+        super::shapes::in_message(
+            &serde_json::json!({"data": {&key: [&key, &text]}, "value": text}).to_string(),
+        );
+        let shown = scanner.mask_command(&[key, text]);
+        assert_eq!(scanner.mask_command(&shown), shown);
     }
 }

@@ -1,13 +1,10 @@
 use super::made_up;
-use crate::scan::Scanner;
+use crate::scan::{Scanner, mask_for_id};
 
 /// Masks a command line whose words `|` separates.
 fn masked(line: &str) -> String {
     let words: Vec<String> = made_up(line).split('|').map(String::from).collect();
-    Scanner::new()
-        .mask_words(&words)
-        .join("|")
-        .replace("[REDACTED]", "#")
+    mask_for_id(&words).join("|").replace("[REDACTED]", "#")
 }
 
 #[test]

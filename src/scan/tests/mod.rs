@@ -1,10 +1,14 @@
 //! Every value here is built from a template, with a fixed seed.
 
+mod commands;
 mod encodings;
+mod excuses;
 mod formats;
+mod ids;
 mod limits;
 mod masking;
 mod shapeless;
+mod shapes;
 
 use super::Scanner;
 
