@@ -25,7 +25,7 @@ async function runTasks(launch) {
     states.push(await tasks.waitFor(taskId));
   }
   await client.close();
-  return states.map(({ taskId, createdAt, lastUpdatedAt, ...state }) => state);
+  return states.map(({ taskId: _id, createdAt: _created, lastUpdatedAt: _updated, ...state }) => state);
 }
 
 test("a task is started, answered and cancelled through the proxy as it is directly", async () => {
