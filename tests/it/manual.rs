@@ -87,10 +87,15 @@ fn the_readmes_commands_run() {
 #[test]
 fn every_link_in_the_manual_leads_somewhere() {
     let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();
-    let pages = ["*.md", "docs/*.md"]
-        .map(|pattern| glob::glob(in_repository(pattern).to_str().unwrap()).unwrap());
-    for page in pages.into_iter().flatten().map(Result::unwrap) {
+    let pages = ["", "docs"]
+        .into_iter()
+        .flat_map(|folder| std::fs::read_dir(in_repository(folder)).unwrap())
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|end| end == "md"));
+    let (mut links, mut anchors) = (0, 0);
+    for page in pages {
         for found in link.captures_iter(&std::fs::read_to_string(&page).unwrap()) {
+            links += 1;
             let target = if found[1].is_empty() {
                 page.clone()
             } else {
@@ -98,6 +103,7 @@ fn every_link_in_the_manual_leads_somewhere() {
             };
             assert!(target.exists(), "{} links to {}", page.display(), &found[0]);
             if let Some(anchor) = found.get(2) {
+                anchors += 1;
                 let slug = |heading: &str| {
                     heading
                         .trim_start_matches(['#', ' '])
@@ -116,6 +122,10 @@ fn every_link_in_the_manual_leads_somewhere() {
             }
         }
     }
+    assert!(
+        anchors > 0 && links > anchors,
+        "the pattern found {links} links, {anchors} of them to a heading"
+    );
 }
 
 #[test]
