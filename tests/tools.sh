@@ -11,13 +11,14 @@ rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$checkout/Cargo.toml")
 mkdir -p "$cache"
 cd "$checkout"
 
-# once NAME COMMAND...: runs the command unless it has succeeded before under that name.
+# once NAME COMMAND...: runs the command unless it is the last one that succeeded under that name.
 once() {
     local done=$cache/$1.done
     shift
-    if [ ! -e "$done" ]; then
+    if [ "$(cat "$done" 2>/dev/null)" != "$*" ]; then
+        rm -f "$done"
         "$@"
-        touch "$done"
+        echo "$*" >"$done"
     fi
 }
 
