@@ -107,7 +107,6 @@ impl Policy {
 
     /// Tells the policy the name by which clients know its server, which some of them put before
     /// the names of its tools.
-    #[allow(dead_code)]
     pub(crate) fn for_server(self, name: Option<&str>) -> Policy {
         let names = Names::new(self.rules.keys(), name);
         Policy { names, ..self }

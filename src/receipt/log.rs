@@ -81,7 +81,6 @@ impl Log {
     }
 
     /// Opens a file that has room. This waits for other processes and for the disk.
-    #[allow(dead_code)]
     pub fn prepare(&mut self, now_ms: u64) -> Result<(), ReceiptError> {
         self.close(now_ms);
         self.writer = Some(Writer::open(

@@ -18,7 +18,6 @@ pub struct ArgumentRule {
     /// As the policy spells it: a name, or a JSON Pointer to a nested one.
     pub name: String,
     /// Where the rule is in the policy, such as `tools.push.arguments.force`.
-    #[allow(dead_code)]
     pub id: String,
     /// The keys that lead from a call's `arguments` to the value.
     pub steps: Vec<String>,

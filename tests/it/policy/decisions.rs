@@ -60,6 +60,33 @@ fn enforcing_stops_what_the_policy_denies() {
 }
 
 #[test]
+fn a_pattern_or_a_near_spelling_blocks_and_no_near_spelling_frees() {
+    let sandbox = Sandbox::new();
+    let mut proxy = None;
+    for name in [
+        "delete_*",
+        "delete-repo",
+        "mcp__m__delete_repo",
+        "hub_delete_repo",
+    ] {
+        write_policy(&sandbox, json!({name: {"block": true}}));
+        // All but the first are edits, which must keep the server's name.
+        let start = || Proxy::start(&sandbox, &[ENFORCE, &["--name", "hub"]].concat());
+        let proxy = proxy.get_or_insert_with(start);
+        let refused = proxy.refused(call(2, "delete_repo", json!({})));
+        assert_eq!(
+            refused["message"],
+            "Tool \"delete_repo\" is blocked by policy"
+        );
+        assert_passes(proxy, "read_repo", json!({}));
+    }
+    let (_sandbox, mut proxy) =
+        enforcing(json!({"get_*": {}, "read-file": {}, "*": {"block": true}}));
+    assert_passes(&mut proxy, "get_file", json!({}));
+    proxy.refused(call(2, "read_file", json!({})));
+}
+
+#[test]
 fn without_enforce_denials_are_logged_and_the_calls_pass() {
     let sandbox = Sandbox::new();
     write_policy(&sandbox, usual_rules());

@@ -76,6 +76,7 @@ fn each_call_and_refusal_has_a_row_that_holds_no_content() {
         ]
     );
     assert_eq!(rows[2]["rule_ids"], json!(["GLS-SD-001", "GLS-SD-003"]));
+    assert_eq!(rows[4]["request_id"], rows[3]["request_id"]);
     let shared = ["request_id", "policy_digest", "mode"];
     assert_eq!(outline(&rows[..4], &shared), outline(&logged, &shared));
 
