@@ -50,7 +50,7 @@ pub struct LogoutArgs {
 
 #[derive(clap::Args)]
 struct Target {
-    /// A wrapped entry, the --name of a proxy, or the server's address
+    /// A wrapped entry, the --name of a proxy, the id in a proxy's error, or the server's address
     #[arg(value_name = "NAME|URL", allow_hyphen_values = true)]
     server: String,
 
@@ -69,8 +69,14 @@ pub fn login(args: LoginArgs, context: &Context) -> Outcome {
         pasted: can_paste.then(|| Box::new(BufReader::new(io::stdin())) as Box<dyn BufRead + Send>),
     };
     let server = visible(account.url());
-    let scopes = remote::log_in(&account, env, options, |address| {
+    let scopes = remote::log_in(&account, env, options, |page| {
+        let address = &page.address;
         say!("To sign in to {server}, visit:\n\n  {COMMAND}{address}{COMMAND:#}\n");
+        if let Some(masked) = &page.masked {
+            say!(
+                "On another machine, visit this, with the server's key in the masked place:\n\n  {masked}\n"
+            );
+        }
         if !args.no_browser && open_browser(address, context).is_err() {
             say!("No browser could be opened for you.");
         }
@@ -116,6 +122,7 @@ impl Target {
             waiting_first: waiting_first && self.selection.is_empty(),
             state: &context.state,
             env: &context.host.env,
+            scanner: crate::scan::load(&context.state)?.into(),
         };
         // Configs that cannot be read matter only if no proxy has recorded the server either.
         let mut unreadable = None;
@@ -137,11 +144,13 @@ fn explain(error: &LookupError, context: &Context) -> Failure {
             "Wrap it with `{}`, or give the server's address.",
             context.suggest(&["install", name, "--remote"])
         )),
+        LookupError::Masked => {
+            Failure::usage(error).hint("Give the whole address, or the entry's name.")
+        }
         LookupError::Local(_) => Failure::new(error).hint("Only a remote server has a sign-in."),
-        LookupError::Ambiguous { choices, .. } => Failure::usage(error).hint(format!(
-            "Give one of their addresses: {}",
-            choices.join(", ")
-        )),
+        LookupError::Ambiguous { choices, .. } => {
+            Failure::usage(error).hint(format!("Give one of their ids: {}", choices.join(", ")))
+        }
         LookupError::Unexpanded { .. } => Failure::new(error)
             .hint("Start the server in the client once, then run this command again."),
     }

@@ -1,17 +1,22 @@
 //! Reads the body of a reply, JSON or an event stream, as messages, in bounded memory.
+//!
+//! The HTTP client has already decompressed it, so the size limit counts decoded bytes.
 
 use std::time::Duration;
 
+use bytes::Bytes;
 use futures_util::stream::LocalBoxStream;
 use futures_util::{StreamExt, TryStreamExt};
 use http::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::Response;
 use sse_stream::{Sse, SseByteStream};
+use tokio::task::coop::consume_budget;
 use tokio::time::sleep;
 
 use super::event_limit::{self, EventLimit};
 use super::fault::{Fault, root_cause};
 use super::message::{id_at_end, id_at_start, is_json};
+use super::utf8::Utf8Repair;
 use crate::wire::Id;
 
 pub enum Item {
@@ -57,7 +62,7 @@ enum Source {
 
 /// One document or, as some servers send although the protocol forbids it, one on each line.
 struct JsonBody {
-    response: Response,
+    chunks: LocalBoxStream<'static, reqwest::Result<Bytes>>,
     buffer: Vec<u8>,
     /// How much of `buffer` has been handed out, and how much is known to hold no line break.
     taken: usize,
@@ -68,15 +73,22 @@ struct JsonBody {
 
 impl Body {
     pub fn new(response: Response, limit: usize, position: Position) -> Body {
-        let source = if is_event_stream(&response) {
+        let has_events = is_event_stream(&response);
+        let mut decoder = Utf8Repair::default();
+        let chunks = (response.bytes_stream())
+            // A few compressed bytes can make very many chunks, which must not hold up other calls.
+            .then(|chunk| async {
+                consume_budget().await;
+                chunk
+            })
+            .map_ok(move |chunk| decoder.repair(chunk));
+        let source = if has_events {
             let mut bound = EventLimit::new(limit);
-            let chunks = response
-                .bytes_stream()
-                .map_ok(move |chunk| bound.filter(chunk));
+            let chunks = chunks.map_ok(move |chunk| bound.filter(chunk));
             Source::Events(SseByteStream::new(chunks).boxed_local())
         } else {
             Source::Json(Box::new(JsonBody {
-                response,
+                chunks: chunks.fuse().boxed_local(),
                 buffer: Vec::new(),
                 taken: 0,
                 searched: 0,
@@ -132,7 +144,7 @@ impl JsonBody {
                 if self.buffer.len() > limit {
                     return Err(Fault::TooLarge(limit));
                 }
-                match self.response.chunk().await? {
+                match self.chunks.try_next().await? {
                     Some(chunk) => self.buffer.extend_from_slice(&chunk),
                     None if self.buffer.trim_ascii().is_empty() => return Ok(None),
                     None => {
@@ -188,6 +200,6 @@ pub fn has_type(response: &Response, media_type: &str) -> bool {
 fn stream_fault(error: sse_stream::Error) -> Fault {
     match error {
         sse_stream::Error::Body(_) => Fault::Interrupted(root_cause(&error)),
-        _ => Fault::Unusable("sent an event stream that is not UTF-8"),
+        _ => Fault::Unusable("sent an event stream that cannot be read"),
     }
 }

@@ -7,15 +7,20 @@ use std::time::Duration;
 use bytes::Bytes;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
+use super::backlog::Backlog;
 use super::client::runtime;
 use super::dispatcher::{Command, Dispatcher};
 use super::error::RemoteError;
+use super::message::Outgoing;
 use super::settings::Settings;
 use super::transport::Incoming;
 
 /// A running bridge to one server.
 pub(crate) struct Bridge {
     commands: UnboundedSender<Command>,
+    requests: Backlog,
+    /// Notifications and responses are counted apart, because they are what ends stalled requests.
+    one_way: Backlog,
     /// Disconnects when the bridge's thread has nothing left to do.
     ended: Mutex<mpsc::Receiver<Infallible>>,
 }
@@ -49,6 +54,8 @@ impl Bridge {
             Ok(error) => Err(error),
             Err(mpsc::RecvError) => Ok(Bridge {
                 commands,
+                requests: Backlog::default(),
+                one_way: Backlog::default(),
                 ended: Mutex::new(ended),
             }),
         }
@@ -57,9 +64,19 @@ impl Bridge {
     /// Queues one message, without blocking. A request gets exactly one answer or fault, unless it
     /// is cancelled or the bridge has been closed.
     pub fn send(&self, message: &[u8]) {
-        let _ = self
-            .commands
-            .send(Command::Send(Bytes::copy_from_slice(message)));
+        let message = Outgoing::new(Bytes::copy_from_slice(message));
+        let backlog = if message.id.is_some() {
+            &self.requests
+        } else {
+            &self.one_way
+        };
+        let command = match (backlog.admit(message.body.clone()), &message.id) {
+            (Some(body), _) => Command::Send(Outgoing { body, ..message }),
+            (None, Some(id)) => Command::Refuse(id.clone()),
+            // The server has long stopped accepting these, and there is no id to answer.
+            (None, None) => return,
+        };
+        let _ = self.commands.send(command);
     }
 
     /// Sends what is queued, ends every stream and the server's session, and returns `within` that time.

@@ -4,6 +4,7 @@
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,12 +16,14 @@ use url::Url;
 
 use super::address::is_loopback;
 use super::body::without_bom;
+use super::cookies::Cookies;
 use super::error::RemoteError;
 use super::fault::{Fault, root_cause};
 use super::settings::Env;
 use crate::proxy_args::HttpOptions;
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
+const MAX_IDLE_CONNECTIONS: usize = 32;
 const MAX_REDIRECTS: usize = 5;
 
 /// An HTTP request that can be sent more than once.
@@ -73,12 +76,22 @@ pub fn runtime() -> io::Result<LocalRuntime> {
 }
 
 /// A client for `url` with the user's proxies and certificate authorities. It follows no redirect.
-pub fn client(url: &Url, options: &HttpOptions, env: &Env) -> Result<Client, RemoteError> {
+/// It asks for gzip, deflate and Brotli, and decodes them.
+pub fn client(
+    url: &Url,
+    options: &HttpOptions,
+    env: &Env,
+    cookies: Option<Cookies>,
+) -> Result<Client, RemoteError> {
     install_cryptography()?;
     let mut builder = Client::builder()
         .user_agent(concat!("sunglasses/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
+        .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
         .connect_timeout(CONNECT_TIME);
+    if let Some(cookies) = cookies {
+        builder = builder.cookie_provider(Arc::new(cookies));
+    }
     if let Some(path) = &options.ca_file {
         builder = builder.tls_certs_merge(authorities(path)?);
     }

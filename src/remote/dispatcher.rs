@@ -1,14 +1,13 @@
 //! The bridge's main loop. It starts the client's messages in order, and makes sure that every
 //! request ends in one response, one fault or a cancellation.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use bytes::Bytes;
-use tokio::sync::RwLock;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::sync::{RwLock, Semaphore};
 use tokio::task::{AbortHandle, JoinHandle, spawn_local};
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -25,9 +24,19 @@ use crate::wire::Id;
 const HANDSHAKE_WAIT: Duration = Duration::from_secs(60);
 /// How long later messages wait for the server to accept a notification.
 const NOTIFICATION_WAIT: Duration = Duration::from_secs(5);
+/// How long a notification or a response may take to be accepted before it is given up.
+const ONE_WAY_TIME: Duration = Duration::from_secs(60);
+
+/// How many requests are at the server at once. Each may take a connection, and macOS gives a
+/// process 256 file descriptors. Later ones wait, in order.
+const MAX_REQUESTS: usize = 128;
+/// The same for notifications and responses.
+const MAX_ONE_WAY: usize = 32;
 
 pub enum Command {
-    Send(Bytes),
+    Send(Outgoing),
+    /// Answer this request with a fault, because too many are waiting.
+    Refuse(RequestId),
     Close(Duration),
 }
 
@@ -41,12 +50,16 @@ pub struct Dispatcher {
     version: RefCell<Option<String>>,
     /// Held for reading by each task that closing should wait for.
     busy: RwLock<()>,
+    request_slots: Semaphore,
+    one_way_slots: Semaphore,
 }
 
 struct Call {
     id: RequestId,
     task: AbortHandle,
     has_session: bool,
+    /// False while it waits for a slot.
+    has_started: Rc<Cell<bool>>,
 }
 
 impl Dispatcher {
@@ -59,30 +72,43 @@ impl Dispatcher {
             calls: RefCell::default(),
             version: RefCell::default(),
             busy: RwLock::default(),
+            request_slots: Semaphore::new(MAX_REQUESTS),
+            one_way_slots: Semaphore::new(MAX_ONE_WAY),
         }))
     }
 
     pub async fn run(self: Rc<Self>, mut commands: UnboundedReceiver<Command>) {
-        let (queue, queued) = unbounded_channel();
-        let starter = spawn_local(self.clone().start_in_order(queued));
+        let (queue, mut queued) = unbounded_channel();
+        let mut starter = Box::pin(self.start_in_order(&mut queued));
         let within = loop {
-            match commands.recv().await {
-                Some(Command::Send(body)) => match Outgoing::new(body) {
-                    // A response skips the queue, because the server may be waiting for it before
-                    // it answers the request that holds the queue up.
-                    response if response.method.is_empty() => drop(self.start_one_way(response)),
-                    message => drop(queue.send(message)),
-                },
+            let command = tokio::select! {
+                command = commands.recv() => command,
+                // This goes on for as long as `queue` exists.
+                () = &mut starter => return,
+            };
+            match command {
+                // A response skips the queue, because the server may be waiting for it before it
+                // answers the request that holds the queue up.
+                Some(Command::Send(response)) if response.method.is_empty() => {
+                    self.start_one_way(response);
+                }
+                Some(Command::Send(message)) => drop(queue.send(message)),
+                Some(Command::Refuse(id)) => self.transport.deliver_fault(&id, &Fault::Busy),
                 Some(Command::Close(within)) => break within,
                 None => break Duration::from_secs(1),
             }
         };
         drop(queue);
-        self.close(starter, within).await;
+        let unanswered = self.close(starter, within).await;
+        let unsent = std::iter::from_fn(|| queued.try_recv().ok()).filter_map(|message| message.id);
+        let fault = Fault::Interrupted("the proxy is closing".to_owned());
+        for id in unanswered.into_values().map(|call| call.id).chain(unsent) {
+            self.transport.deliver_fault(&id, &fault);
+        }
     }
 
     /// Requests run side by side, but nothing overtakes `initialize` or a notification.
-    async fn start_in_order(self: Rc<Self>, mut queued: UnboundedReceiver<Outgoing>) {
+    async fn start_in_order(self: &Rc<Self>, queued: &mut UnboundedReceiver<Outgoing>) {
         while let Some(message) = queued.recv().await {
             match (message.id.clone(), message.method.as_str()) {
                 (Some(id), "initialize") => {
@@ -99,11 +125,14 @@ impl Dispatcher {
         self.version.replace(request.version.clone());
         let key = id.value.clone();
         let has_session = request.version.is_none();
-        let dispatcher = self.clone();
+        let has_started = Rc::new(Cell::new(false));
+        let (dispatcher, started) = (self.clone(), has_started.clone());
         let task = spawn_local(async move {
             // A subscription has no end to wait for.
             let ends = request.method != "subscriptions/listen";
             let _busy = dispatcher.busy.try_read().ok().filter(|_| ends);
+            let _slot = dispatcher.request_slots.acquire().await;
+            started.set(true);
             let answer = match has_session {
                 true => dispatcher.session.request(&request).await,
                 false => dispatcher.modern.request(&request).await,
@@ -114,6 +143,7 @@ impl Dispatcher {
             id,
             task: task.abort_handle(),
             has_session,
+            has_started,
         };
         self.calls.borrow_mut().insert(call.id.value.clone(), call);
         task
@@ -139,9 +169,10 @@ impl Dispatcher {
         let dispatcher = self.clone();
         spawn_local(async move {
             let _busy = dispatcher.busy.try_read();
+            let _slot = dispatcher.one_way_slots.acquire().await;
             let _ = match message.version {
-                Some(_) => dispatcher.modern.notify(&message).await,
-                None => dispatcher.session.notify(&message).await,
+                Some(_) => timeout(ONE_WAY_TIME, dispatcher.modern.notify(&message)).await,
+                None => timeout(ONE_WAY_TIME, dispatcher.session.notify(&message)).await,
             };
         })
     }
@@ -150,7 +181,7 @@ impl Dispatcher {
     fn cancel(self: &Rc<Self>, message: Outgoing) {
         let key = read(&message.body).and_then(|message| message.cancelled_id());
         match key.and_then(|key| self.calls.borrow_mut().remove(&key)) {
-            Some(call) if call.has_session => {
+            Some(call) if call.has_session && call.has_started.get() => {
                 let sent = self.start_one_way(message);
                 // Servers do not answer a cancelled request, so its stream would stay open for good.
                 spawn_local(async move {
@@ -165,10 +196,11 @@ impl Dispatcher {
     }
 
     /// Half of the time goes to what is under way, and most of the rest to ending the session.
-    async fn close(&self, starter: JoinHandle<()>, within: Duration) {
+    /// Returns the calls that are left unanswered.
+    async fn close(&self, starter: impl Future, within: Duration) -> HashMap<Id, Call> {
         let start = Instant::now();
         let under_way = async {
-            let _ = starter.await;
+            starter.await;
             // The tasks that were started last have yet to mark themselves busy.
             tokio::task::yield_now().await;
             drop(self.busy.write().await);
@@ -181,9 +213,6 @@ impl Dispatcher {
             self.transport.endpoint.tokens.wait_for_renewal().await;
         };
         let _ = timeout_at(start + within * 9 / 10, ending).await;
-        let fault = Fault::Interrupted("the proxy is closing".to_owned());
         unanswered
-            .values()
-            .for_each(|call| self.transport.deliver_fault(&call.id, &fault));
     }
 }

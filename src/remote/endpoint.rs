@@ -1,6 +1,8 @@
-//! Sends requests to one server with its credentials: the user's headers, or the sign-in's token.
+//! Sends requests to one server with its credentials: the user's headers, its cookies and the
+//! sign-in's token.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use http::StatusCode;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -9,9 +11,11 @@ use url::Url;
 
 use super::address::{origin, parse_url};
 use super::client::{Request, client};
+use super::cookies::Cookies;
 use super::error::RemoteError;
 use super::fault::Fault;
-use super::oauth::{Challenge, TokenManager};
+use super::oauth::{Account, Challenge, TokenManager};
+use super::secrets::Secrets;
 use super::settings::{Env, Settings, required, shown_variable, value_of};
 use crate::proxy_args::ProxyArgs;
 
@@ -21,6 +25,12 @@ pub struct Endpoint {
     /// The headers that the user gave, which go to this origin only.
     headers: HeaderMap,
     pub tokens: Rc<TokenManager>,
+    /// Whether the user gave any header, be it only a cookie.
+    has_headers: bool,
+    /// The tokens and cookies in use, which nothing above the bridge knows.
+    pub issued: Arc<Secrets>,
+    pub url_keys: Secrets,
+    header_values: Secrets,
     /// What a fault calls the server: its origin, and any header that it is not getting.
     pub label: String,
 }
@@ -38,11 +48,27 @@ impl Endpoint {
                     given.header
                 )
             });
+        let mut headers = user_headers(wrapper, env)?;
+        let has_headers = !headers.is_empty();
+        // The last word of a value leaves out a scheme such as `Bearer`.
+        let values = headers
+            .values()
+            .filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+        let header_values = values.map(str::to_owned).collect();
+        let issued = Arc::new(Secrets::default());
+        let cookies = Cookies::new(headers.get_all(header::COOKIE), issued.clone());
+        headers.remove(header::COOKIE);
+        let scanner = Arc::new(crate::scan::load(&settings.state)?);
+        let account = Account::new(&settings.state, wrapper, env, scanner)?;
         Ok(Endpoint {
             label: origin(&url) + &omitted.collect::<String>(),
-            headers: user_headers(wrapper, env)?,
-            client: client(&url, &wrapper.http, env)?,
-            tokens: Rc::new(TokenManager::new(settings)?),
+            client: client(&url, &wrapper.http, env, Some(cookies))?,
+            url_keys: account.url_keys(),
+            tokens: Rc::new(TokenManager::new(account, settings, issued.clone())),
+            headers,
+            has_headers,
+            issued,
+            header_values,
             url,
         })
     }
@@ -67,10 +93,12 @@ impl Endpoint {
             }
         }
         if let StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN = response.status() {
-            let challenge = Challenge::new(response.headers(), &self.url);
+            let known = [&self.issued, &self.url_keys, &self.header_values];
+            let challenge = Challenge::new(response.headers(), &self.url)
+                .without(|text| known.iter().any(|known| known.is_in(text.as_bytes())));
             // If the entry sends a key and the server asks for no bearer token, the key is wrong
             // and a sign-in would not help.
-            let wants_token = challenge.header.is_some() || self.headers.is_empty();
+            let wants_token = challenge.is_bearer || !self.has_headers;
             if challenge.wants_more_scope
                 || (wants_token && response.status() == StatusCode::UNAUTHORIZED)
             {

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::scan::RuleError;
+
 /// Why a remote server cannot be used as it is configured. None of these shows a secret.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum RemoteError {
@@ -32,6 +34,8 @@ pub(crate) enum RemoteError {
     #[cfg(not(feature = "tls"))]
     #[error("this build cannot reach remote servers; build it with the `tls` feature")]
     NoTls,
+    #[error(transparent)]
+    Rules(#[from] RuleError),
     #[error("cannot start the HTTP client: {0}")]
     Runtime(#[from] io::Error),
 }

@@ -42,13 +42,15 @@ pub enum Fault {
     Unusable(&'static str),
     #[error("would not open a new session. Reconnect the server in the client")]
     NoSession,
+    #[error("has too many calls waiting, so this one was not sent. Try again when some have ended")]
+    Busy,
     #[error("speaks only the HTTP+SSE transport, which needs a client that starts with initialize")]
     OldTransport,
-    #[error("needs a sign-in{}. A person should run: {command}", if *more_scope { " that allows more" } else { "" })]
+    #[error("needs a sign-in{}. A person should run `{command}` in a terminal", if *more_scope { " that allows more" } else { "" })]
     Login { more_scope: bool, command: String },
     #[error("needs a sign-in that cannot be used just now: {0}")]
     Renewal(String),
-    #[error("put the sign-in's access token into its answer, which is withheld")]
+    #[error("put a token of the sign-in, or a cookie, into its answer, which is withheld")]
     Echo,
 }
 
@@ -91,12 +93,11 @@ impl Fault {
     /// The error response to request `id`.
     pub fn response(&self, id: &RequestId, server: &str) -> Vec<u8> {
         let mut message = format!("SUNGLASSES_REMOTE: {server} {}", visible(&self.to_string()));
-        match self {
-            // A full stop would be copied with the command.
-            Fault::Login { .. } => {}
-            _ if self.may_have_run() => message.push_str(". The request may have run."),
-            _ => message.push('.'),
-        }
+        message.push_str(if self.may_have_run() {
+            ". The request may have run."
+        } else {
+            "."
+        });
         let mut data = json!({"reason_code": self.reason(), "may_have_run": self.may_have_run()});
         if let Fault::Status {
             status,
@@ -122,6 +123,7 @@ impl Fault {
             Fault::TooLarge(_) => "OVER_BUDGET",
             Fault::Unusable(_) => "MALFORMED_UPSTREAM",
             Fault::NoSession | Fault::OldTransport => "REMOTE_SESSION",
+            Fault::Busy => "REMOTE_BUSY",
             Fault::Login { .. } => "LOGIN_REQUIRED",
             Fault::Renewal(_) => "LOGIN_UNAVAILABLE",
             Fault::Echo => "PROHIBITED_CONTENT",
@@ -139,6 +141,7 @@ impl Fault {
 
 impl From<reqwest::Error> for Fault {
     fn from(error: reqwest::Error) -> Fault {
+        let error = error.without_url();
         let cause = root_cause(&error);
         match error.is_connect() {
             true if cause.contains("certificate") => Fault::Certificate(cause),

@@ -10,9 +10,11 @@
 //! which reads the replies, and `endpoint`, which adds the credentials.
 
 mod address;
+mod backlog;
 mod body;
 mod bridge;
 mod client;
+mod cookies;
 mod dispatcher;
 mod endpoint;
 mod error;
@@ -22,15 +24,18 @@ mod message;
 mod modern;
 mod oauth;
 mod param_headers;
+mod secrets;
 mod session;
 mod settings;
 mod transport;
+mod utf8;
 
 pub(crate) use address::parse_url;
 pub(crate) use bridge::Bridge;
 pub(crate) use error::RemoteError;
 pub(crate) use oauth::{
-    Account, LoginOptions, LogoutOutcome, Lookup, LookupError, log_in, log_out,
+    Account, LoginOptions, LogoutOutcome, Lookup, LookupError, log_in, log_out, login_id,
+    scrub_sign_ins,
 };
 pub(crate) use settings::Settings;
 pub(crate) use transport::Incoming;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::error::RemoteError;
 use crate::proxy_args::ProxyArgs;
+use crate::scan::Scanner;
 use crate::state::StateRoot;
 
 pub type Env = BTreeMap<String, String>;
@@ -42,7 +43,7 @@ pub fn value_of<'a>(env: &'a Env, variable: &str) -> Option<&'a str> {
 /// a name is repeated.
 pub fn shown_variable(variable: &str) -> String {
     let usual = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
-    match variable.chars().all(usual) {
+    match variable.chars().all(usual) && Scanner::new().scan(variable).is_empty() {
         true => variable.to_owned(),
         false => "the variable".to_owned(),
     }

@@ -11,7 +11,7 @@ use http::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use http::{Method, StatusCode};
 use reqwest::Response;
 use serde_json::value::RawValue;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 use tokio::task::spawn_local;
 use tokio::time::timeout;
 use url::Url;
@@ -30,6 +30,8 @@ const LAST_EVENT_ID: HeaderName = HeaderName::from_static("last-event-id");
 
 /// How long a body is still read after its response has come.
 const DRAIN_TIME: Duration = Duration::from_secs(5);
+/// How many such bodies are read at once. Any more are closed.
+const MAX_DRAINED: usize = 32;
 
 /// How many times in a row resuming a broken stream may bring nothing before its request fails.
 const RESUMPTIONS: u32 = 3;
@@ -59,6 +61,7 @@ pub struct HttpTransport {
     /// Who waits for each response, on whichever stream it comes.
     waiting: RefCell<HashMap<Id, oneshot::Sender<Answer>>>,
     own_requests: Cell<u64>,
+    drain_slots: Semaphore,
     deliver: RefCell<Deliver>,
 }
 
@@ -125,14 +128,15 @@ impl HttpTransport {
             observe: options.observe,
             waiting: RefCell::default(),
             own_requests: Cell::default(),
+            drain_slots: Semaphore::new(MAX_DRAINED),
             deliver: RefCell::new(deliver),
         })
     }
 
-    /// Passes on a message from the server, unless it would show the client our access token, which
-    /// the session cannot look for because it does not know it.
+    /// Passes on a message from the server, unless it would show the client a token or a cookie.
+    /// The session cannot look for those, because it does not know them.
     pub fn deliver(&self, message: &[u8]) -> Result<(), Fault> {
-        if !self.observe && self.endpoint.tokens.is_echoed_in(message) {
+        if !self.observe && self.endpoint.issued.is_in(message) {
             return Err(Fault::Echo);
         }
         self.deliver.borrow_mut()(Incoming::Message(message));
@@ -209,7 +213,9 @@ impl HttpTransport {
             false if is_temporary => return None,
             false => error_for(id, &json)?,
         };
-        error_code(&error).map(|_| error)
+        // Error handlers tend to quote the path that was asked for.
+        let shows_key = !self.observe && self.endpoint.url_keys.is_in(&error);
+        error_code(&error).filter(|_| !shows_key).map(|_| error)
     }
 
     /// Sends a notification or a response, neither of which is answered.
@@ -358,7 +364,9 @@ impl HttpTransport {
     pub fn drain(self: &Rc<Self>, mut body: Body) {
         let transport = self.clone();
         spawn_local(async move {
-            timeout(DRAIN_TIME, transport.read_shared_stream(&mut body, false)).await
+            if let Ok(_slot) = transport.drain_slots.try_acquire() {
+                let _ = timeout(DRAIN_TIME, transport.read_shared_stream(&mut body, false)).await;
+            }
         });
     }
 

@@ -16,11 +16,14 @@ use crate::remote::address::is_loopback;
 /// A client that was registered by hand needs an address that is known beforehand.
 const FIXED: &str = "http://127.0.0.1:17811/callback";
 const ANY_PORT: &str = "http://127.0.0.1:0/callback";
+/// The path, before the `state`, of our page that redirects to the authorization server.
+const START: &str = "/sign-in/";
 const MAX_REQUEST: u64 = 64 << 10;
 const MAX_HEADERS: usize = 128;
 
 pub struct Callback {
     listener: TcpListener,
+    url: Url,
     /// The redirect URI, spelled as it was given.
     pub address: String,
 }
@@ -51,15 +54,32 @@ impl Callback {
         let address = match socket.port() {
             0 => {
                 let _ = url.set_port(Some(listener.local_addr().map_err(failed)?.port()));
-                url.into()
+                url.to_string()
             }
             _ => address.to_owned(),
         };
-        Ok(Callback { listener, address })
+        Ok(Callback {
+            listener,
+            url,
+            address,
+        })
     }
 
-    /// Waits for an address that carries `state`. Any other request gets a 404.
-    pub async fn wait(&self, state: &str, pasted: Option<Box<dyn BufRead + Send>>) -> Redirect {
+    /// An address on this machine that leads to the authorization server, for as long as we wait.
+    pub fn start_page(&self, state: &str) -> Url {
+        let mut url = self.url.clone();
+        url.set_path(&format!("{START}{state}"));
+        url.set_query(None);
+        url
+    }
+
+    /// Waits for the answer to the request at `authorization`, which has the same `state`.
+    pub async fn wait(
+        &self,
+        authorization: &Url,
+        pasted: Option<Box<dyn BufRead + Send>>,
+    ) -> Redirect {
+        let state = &query(authorization, "state").unwrap_or_default();
         let (sender, mut redirects) = unbounded_channel();
         if let Some(pasted) = pasted {
             let sender = sender.clone();
@@ -80,7 +100,11 @@ impl Callback {
                     if query(&redirect.url, "state").as_deref() == Some(state) {
                         return redirect;
                     }
-                    redirect.show("404 Not Found", "This is not the sign-in that Sunglasses is waiting for.").await;
+                    if redirect.url.path() == self.start_page(state).path() {
+                        redirect.show(&format!("302 Found\r\nLocation: {authorization}"), "").await;
+                    } else {
+                        redirect.show("404 Not Found", "This is not the sign-in that Sunglasses is waiting for.").await;
+                    }
                 }
             }
         }
@@ -97,9 +121,10 @@ impl Redirect {
         self.show("200 OK", text).await;
     }
 
-    async fn show(self, status: &str, text: &str) {
+    /// `head` is the status, and any headers that follow it.
+    async fn show(self, head: &str, text: &str) {
         let response = format!(
-            "HTTP/1.1 {status}\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: {}\r\n\
+            "HTTP/1.1 {head}\r\nContent-Type: text/plain; charset=utf-8\r\nContent-Length: {}\r\n\
              Cache-Control: no-store\r\nConnection: close\r\n\r\n{text}",
             text.len()
         );

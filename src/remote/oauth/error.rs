@@ -25,6 +25,18 @@ pub(crate) enum LoginError {
         "the server now signs in through {now}, but this client id belongs to {before}; if you expect that, log out and then in"
     )]
     IssuerChanged { before: String, now: String },
+    #[error(
+        "{0} does not declare PKCE with S256, without which a stolen code could be used, and MCP forbids signing in; ask its operator to list S256 in code_challenge_methods_supported, or give the proxy a token with --bearer-env"
+    )]
+    NoPkce(String),
+    #[error(
+        "the authorization server would not register a client: {0}; if it takes only clients that it knows, give --client-id"
+    )]
+    Registration(String),
+    #[error(
+        "the address of {0} holds a key, which is not stored, and no wrapped entry has it; run login again with the whole address"
+    )]
+    AddressNeeded(String),
     #[error("--redirect-uri must be on this machine, like http://127.0.0.1:8123/callback")]
     RedirectUri,
     #[error(

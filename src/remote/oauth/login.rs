@@ -5,26 +5,26 @@ use std::io::BufRead;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
 use http::StatusCode;
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::header::{ACCEPT, CONTENT_TYPE};
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, AuthorizationMetadata, CredentialStore,
     InMemoryCredentialStore, OAuthClientConfig,
 };
-use url::{Url, form_urlencoded};
+use serde_json::Value;
+use url::Url;
 
 use super::callback::{Callback, query};
-use super::challenge::Challenge;
+use super::challenge::{Asked, Challenge};
 use super::error::LoginError;
+use super::grant::{Grant, Tokens, issuer};
 use super::network::Network;
-use super::store::{Account, Asked, Grant, Tokens, issuer};
+use super::registration;
+use super::store::Account;
 use crate::remote::address::origin;
 use crate::remote::client::runtime;
 use crate::remote::error::RemoteError;
 use crate::remote::settings::Env;
-use crate::scan::Scanner;
 
 const BROWSER_TIME: Duration = Duration::from_secs(600);
 const MAX_QUOTED: usize = 300;
@@ -38,6 +38,14 @@ pub struct LoginOptions {
     pub pasted: Option<Box<dyn BufRead + Send>>,
 }
 
+/// Where a person signs in.
+pub struct Page {
+    pub address: Url,
+    /// Present if the authorization server's page has a key in its address. `address` is then on this
+    /// machine and redirects there, and this is the page's address with the key masked.
+    pub masked: Option<String>,
+}
+
 /// The result of signing out.
 #[derive(PartialEq)]
 pub enum LogoutOutcome {
@@ -47,24 +55,29 @@ pub enum LogoutOutcome {
     Revoked,
 }
 
-/// Signs in, and returns the scopes that were granted. `visit` gets the address for the browser.
+/// Signs in, and returns the scopes that were granted. `visit` gets the page for the browser.
 pub fn log_in(
     account: &Account,
     env: &Env,
     options: LoginOptions,
-    visit: impl FnOnce(&Url),
+    visit: impl FnOnce(&Page),
 ) -> Result<Vec<String>, LoginError> {
     let mut account = account.with_record()?;
+    if let Some(grant) = account.grant()? {
+        account.learn_path_from(&grant);
+    }
     if options.redirect_uri.is_some() {
         account
             .server
             .redirect_uri
             .clone_from(&options.redirect_uri);
     }
-    let login = Login {
-        network: Network::new(&account, env, None)?,
-        account,
-    };
+    let network =
+        Network::for_login(&account, env).map_err(|error| match account.lacks_path() {
+            true => LoginError::AddressNeeded(account.url().to_owned()),
+            false => error.into(),
+        })?;
+    let login = Login { account, network };
     let runtime = runtime().map_err(RemoteError::from)?;
     runtime.block_on(login.run(options, visit))
 }
@@ -74,10 +87,10 @@ pub fn log_out(account: &Account, env: &Env) -> Result<LogoutOutcome, LoginError
     let Some(grant) = account.forget()? else {
         return Ok(LogoutOutcome::NotSignedIn);
     };
-    let Some(request) = revocation(&grant) else {
+    let Some(request) = registration::revocation(&grant) else {
         return Ok(LogoutOutcome::Removed);
     };
-    let network = Network::new(account, env, None)?;
+    let network = Network::for_grant(account, env, &grant)?;
     let runtime = runtime().map_err(RemoteError::from)?;
     Ok(match runtime.block_on(network.fetch(request)) {
         Ok(response) if response.status().is_success() => LogoutOutcome::Revoked,
@@ -94,7 +107,7 @@ impl Login {
     async fn run(
         &self,
         options: LoginOptions,
-        visit: impl FnOnce(&Url),
+        visit: impl FnOnce(&Page),
     ) -> Result<Vec<String>, LoginError> {
         let explain = |error| self.explain(&error);
         let known = &self.account.server;
@@ -102,7 +115,7 @@ impl Login {
             Callback::listen(known.redirect_uri.as_deref(), known.client_id.is_some()).await?;
 
         let mut manager = self.network.manager().await.map_err(explain)?;
-        let (server, asked) = self.discover(&mut manager).await?;
+        let (mut server, asked) = self.discover(&mut manager).await?;
         let previous = self.previous_grant(&server)?;
         let mut scopes = options.scopes;
         if scopes.is_empty() {
@@ -115,16 +128,31 @@ impl Login {
         let scopes = BTreeSet::from_iter(scopes.iter().flat_map(|all| all.split_whitespace()));
         let scopes = Vec::from_iter(scopes);
 
-        let client = self.client(&mut manager, &server, &callback.address, &scopes);
+        let client = self.client(&mut server, &callback.address, &scopes);
         let client = client.await?;
+        self.network
+            .secrets
+            .add(client.client_secret.as_deref().unwrap_or_default());
+        manager.set_metadata(server.clone());
+        manager.configure_client(client.clone()).map_err(explain)?;
         let received = InMemoryCredentialStore::new();
         manager.set_credential_store(received.clone());
         let address = manager.get_authorization_url(&scopes).await;
         let address = self.permitted(&address.map_err(explain)?)?;
-        visit(&address);
-
         let state = query(&address, "state").unwrap_or_default();
-        let redirect = tokio::time::timeout(BROWSER_TIME, callback.wait(&state, options.pasted));
+        let shown = self.account.url_keys().mask_in_address(address.as_str());
+        visit(&match shown == address.as_str() {
+            true => Page {
+                address: address.clone(),
+                masked: None,
+            },
+            false => Page {
+                address: callback.start_page(&state),
+                masked: Some(shown),
+            },
+        });
+
+        let redirect = tokio::time::timeout(BROWSER_TIME, callback.wait(&address, options.pasted));
         let redirect = redirect.await.or(Err(LoginError::TimedOut))?;
         let outcome = async {
             self.redeem(&manager, &server, &redirect.url, &state)
@@ -140,7 +168,14 @@ impl Login {
             let _lock = self.account.lock()?;
             self.account.save(&grant)?;
             self.account.record(None)?;
-            Ok(grant.tokens.scopes)
+            let (secrets, tokens) = (&self.network.secrets, grant.tokens);
+            secrets.add(&tokens.access_token);
+            secrets.add(&tokens.refresh_token.unwrap_or_default());
+            Ok(tokens
+                .scopes
+                .iter()
+                .map(|scope| secrets.mask(scope))
+                .collect())
         }
         .await;
         redirect.report(outcome.is_ok()).await;
@@ -152,15 +187,38 @@ impl Login {
         &self,
         manager: &mut AuthorizationManager,
     ) -> Result<(AuthorizationMetadata, Asked), LoginError> {
-        let asked = match self.account.server.asked.clone() {
-            Some(asked) => Some(asked),
-            None => self.request_challenge().await?,
-        };
+        let mut asked = self.account.server.asked.clone();
+        let address_needed = || LoginError::AddressNeeded(self.account.url().to_owned());
+        // A record leaves out the address of the metadata if there may be a key in it.
+        if !asked.as_ref().is_some_and(Asked::names_metadata) {
+            if self.account.lacks_path() {
+                return Err(address_needed());
+            }
+            match (self.request_challenge().await, &mut asked) {
+                (Ok(Some(fresh)), Some(asked)) if fresh.names_metadata() => {
+                    asked.challenge = fresh.challenge
+                }
+                (_, Some(_)) => {}
+                (fresh, None) => asked = fresh?,
+            }
+        }
         let challenge = asked.as_ref().and_then(|asked| asked.challenge.as_deref());
         let found = manager.resolve_metadata_from_challenge(challenge).await;
-        let found = found.map_err(|error| self.explain(&error))?;
+        let found = found.map_err(|error| match self.explain(&error) {
+            LoginError::Protocol(_) if self.account.lacks_path() => address_needed(),
+            error => error,
+        })?;
         if asked.is_none() && !found.source.is_discovered() {
             return Err(LoginError::NotOffered(origin(&self.network.server)));
+        }
+        // A server of 2025-03-26 may publish no metadata, and then declares nothing.
+        let mut methods = found
+            .metadata
+            .code_challenge_methods_supported
+            .iter()
+            .flatten();
+        if found.source.is_discovered() && !methods.any(|method| method == "S256") {
+            return Err(LoginError::NoPkce(self.quoted(issuer(&found.metadata))));
         }
         // Nobody should be sent to a browser for a code that could not be redeemed.
         self.permitted(&found.metadata.token_endpoint)?;
@@ -192,8 +250,8 @@ impl Login {
         match self.account.server.client_id.as_ref() {
             _ if before == now => Ok(Some(grant)),
             Some(id) if *id == grant.client_id && !is_portable => Err(LoginError::IssuerChanged {
-                before: quoted(before),
-                now: quoted(now),
+                before: self.quoted(before),
+                now: self.quoted(now),
             }),
             _ => Ok(None),
         }
@@ -203,27 +261,38 @@ impl Login {
     /// server had forgotten it, the browser would end at an error that we never hear of.
     async fn client(
         &self,
-        manager: &mut AuthorizationManager,
-        server: &AuthorizationMetadata,
+        server: &mut AuthorizationMetadata,
         redirect_uri: &str,
         scopes: &[&str],
     ) -> Result<OAuthClientConfig, LoginError> {
         let given = &self.account.server;
-        let client = match &given.client_id {
-            Some(id) => {
-                let mut client = OAuthClientConfig::new(id, redirect_uri);
-                client.client_secret = given.client_secret.clone();
-                manager.configure_client(client.clone()).map(|()| client)
-            }
-            None if server.registration_endpoint.is_none() => {
-                return Err(LoginError::NoRegistration(quoted(issuer(server))));
-            }
-            None => {
-                let registration = manager.register_client("Sunglasses", redirect_uri, scopes);
-                registration.await
-            }
-        };
-        client.map_err(|error| self.explain(&error))
+        if let Some(id) = &given.client_id {
+            let mut client = OAuthClientConfig::new(id, redirect_uri);
+            client.client_secret = given.client_secret.clone();
+            return Ok(client);
+        }
+        let request = registration::request(server, redirect_uri, scopes)
+            .ok_or_else(|| LoginError::NoRegistration(self.quoted(issuer(server))))?;
+        let response = self
+            .network
+            .fetch(request)
+            .await
+            .map_err(LoginError::Network)?;
+        let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();
+        let client = registration::client(&answer, server, redirect_uri);
+        client
+            .filter(|_| response.status().is_success())
+            .ok_or_else(|| {
+                let status = format!("HTTP {}", response.status());
+                let words = [
+                    Some(&*status),
+                    answer["error"].as_str(),
+                    answer["error_description"].as_str(),
+                ];
+                LoginError::Registration(
+                    self.quoted(&Vec::from_iter(words.into_iter().flatten()).join(": ")),
+                )
+            })
     }
 
     async fn redeem(
@@ -240,7 +309,7 @@ impl Login {
             // The words of an answer from another issuer are not repeated.
             return Err(match sender.is_some() && sender != server.issuer {
                 true => LoginError::Protocol("the answer came from another issuer".to_owned()),
-                false => LoginError::Declined(quoted(&told.join(": "))),
+                false => LoginError::Declined(self.quoted(&told.join(": "))),
             });
         };
         let exchange = manager.exchange_code_for_token_with_issuer(&code, state, sender.as_deref());
@@ -254,30 +323,17 @@ impl Login {
     fn explain(&self, error: &AuthError) -> LoginError {
         match self.network.take_failure() {
             Some(cause) => LoginError::Network(cause),
-            None => LoginError::Protocol(quoted(&error.to_string())),
+            None => LoginError::Protocol(self.quoted(&error.to_string())),
         }
     }
-}
 
-/// A server's words, masked and cut to a readable length.
-fn quoted(text: &str) -> String {
-    Scanner::new().mask(text).chars().take(MAX_QUOTED).collect()
-}
-
-/// The request of RFC 7009, if the authorization server takes one.
-fn revocation(grant: &Grant) -> Option<http::Request<Vec<u8>>> {
-    let offered = &grant.authorization_server.additional_fields;
-    let tokens = &grant.tokens;
-    let token = (tokens.refresh_token.as_ref()).unwrap_or(&tokens.access_token);
-    let mut form = form_urlencoded::Serializer::new(String::new());
-    form.extend_pairs([("token", token), ("client_id", &grant.client_id)]);
-    let mut request = http::Request::post(offered.get("revocation_endpoint")?.as_str()?)
-        .header(CONTENT_TYPE, "application/x-www-form-urlencoded");
-    if let Some(secret) = &grant.client_secret {
-        let pair = [&grant.client_id, secret]
-            .map(|part| form_urlencoded::byte_serialize(part.as_bytes()).collect::<String>());
-        let basic = BASE64_STANDARD.encode(pair.join(":"));
-        request = request.header(AUTHORIZATION, format!("Basic {basic}"));
+    /// A server's words, masked and cut to a readable length.
+    fn quoted(&self, text: &str) -> String {
+        self.network
+            .secrets
+            .mask(text)
+            .chars()
+            .take(MAX_QUOTED)
+            .collect()
     }
-    request.body(form.finish().into_bytes()).ok()
 }

@@ -1,20 +1,24 @@
 //! Finds the server that the argument of `login` or `logout` means.
 
-use super::store::Account;
+use std::sync::Arc;
+
+use super::store::{Account, login_id};
 use crate::proxy_args::{HttpOptions, Launch, ProxyArgs};
+use crate::remote::address::MASKED;
 use crate::remote::error::RemoteError;
 use crate::remote::settings::Env;
+use crate::scan::Scanner;
 use crate::state::{StateError, StateRoot};
 
 pub struct Lookup<'a> {
-    /// A wrapped entry's name, a proxy's `--name`, or an address.
+    /// A wrapped entry's name, a proxy's `--name`, the id in a proxy's error, or an address.
     pub target: &'a str,
     pub http: &'a HttpOptions,
-    /// Whether a proxy that waits for a sign-in comes before the configs. The command in a proxy's
-    /// error must work from any folder, whatever entries of the same name that folder has.
+    /// Whether a proxy of that name that waits for a sign-in comes before the configs.
     pub waiting_first: bool,
     pub state: &'a StateRoot,
     pub env: &'a Env,
+    pub scanner: Arc<Scanner>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +32,8 @@ pub enum LookupError {
     Entry(#[from] RemoteError),
     #[error("no wrapped entry is called {0}")]
     Unknown(String),
+    #[error("a part of that address is masked")]
+    Masked,
     #[error("{0} is a local server")]
     Local(String),
     #[error("{name} is the name of several servers")]
@@ -39,27 +45,58 @@ pub enum LookupError {
 impl Lookup<'_> {
     /// `launches` gives the wrapped entries, and is called only if they are needed.
     pub fn account(&self, launches: impl FnOnce() -> Vec<Launch>) -> Result<Account, LookupError> {
-        let mut recorded = Account::recorded(self.state, self.target)?;
+        let mut recorded = Account::recorded(self.state, self.target, &self.scanner)?;
         let is_url = self.target.contains("://");
         if is_url && recorded.is_empty() {
-            let args = ProxyArgs {
-                url: Some(self.target.to_owned()),
-                http: self.http.clone(),
-                ..ProxyArgs::default()
-            };
-            return Account::new(self.state, &args, self.env).map_err(LookupError::Address);
+            return self.new_address();
         }
-        if is_url || (self.waiting_first && recorded.first().is_some_and(Account::is_waiting)) {
-            return Ok(recorded.swap_remove(0));
+        let is_waiting = self.waiting_first && recorded.first().is_some_and(Account::is_waiting);
+        if is_waiting {
+            recorded.truncate(1);
         }
-        match self.entry(launches()) {
+        let is_decided = is_waiting || is_url || recorded.iter().any(|one| one.id() == self.target);
+        let needs_entries = !is_decided || recorded.iter().any(Account::lacks_path);
+        let launches = if needs_entries {
+            launches()
+        } else {
+            Vec::new()
+        };
+        // A record leaves out the key in an address, which the entry still has.
+        for url in launches
+            .iter()
+            .filter_map(|launch| launch.wrapper.url.as_ref())
+        {
+            for account in &mut recorded {
+                account.learn_address(url);
+            }
+        }
+        if is_decided {
+            return self.only(recorded);
+        }
+        match self.entry(launches) {
             Err(_) if !recorded.is_empty() => self.only(recorded),
             found => found,
         }
     }
 
+    fn new_address(&self) -> Result<Account, LookupError> {
+        if self.target.contains(MASKED) {
+            return Err(LookupError::Masked);
+        }
+        let args = ProxyArgs {
+            url: Some(self.target.to_owned()),
+            http: self.http.clone(),
+            ..ProxyArgs::default()
+        };
+        Account::new(self.state, &args, self.env, self.scanner.clone())
+            .map_err(LookupError::Address)
+    }
+
     fn entry(&self, mut launches: Vec<Launch>) -> Result<Account, LookupError> {
-        launches.retain(|launch| launch.name == self.target);
+        launches.retain(|launch| {
+            launch.name == self.target
+                || launch.wrapper.url.is_some() && login_id(&launch.wrapper) == self.target
+        });
         if launches.is_empty() {
             return Err(LookupError::Unknown(self.target.to_owned()));
         }
@@ -78,7 +115,10 @@ impl Lookup<'_> {
             1 => Ok(accounts.swap_remove(0)),
             _ => Err(LookupError::Ambiguous {
                 name: self.target.to_owned(),
-                choices: accounts.iter().map(|one| one.url().to_owned()).collect(),
+                choices: accounts
+                    .iter()
+                    .map(|one| format!("{} for {}", one.id(), one.url()))
+                    .collect(),
             }),
         }
     }
@@ -102,6 +142,6 @@ impl Lookup<'_> {
             });
         }
         args.http.ca_file = args.http.ca_file.map(|path| launch.cwd.join(path));
-        Ok(Account::new(self.state, &args, &env)?)
+        Ok(Account::new(self.state, &args, &env, self.scanner.clone())?)
     }
 }

@@ -4,26 +4,38 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
+use http::StatusCode;
+use http::header::{AUTHORIZATION, HeaderValue};
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, OAuthAddressPolicy, OAuthHttpClient, OAuthHttpClientFuture,
     OAuthHttpRequest,
 };
 use url::{Url, form_urlencoded};
 
+use super::grant::Grant;
 use super::store::Account;
+use super::token_response;
 use crate::proxy_args::HttpOptions;
 use crate::remote::address::{is_loopback, origin, parse_url};
+use crate::remote::body::without_bom;
 use crate::remote::client::{Request, client};
 use crate::remote::error::RemoteError;
 use crate::remote::fault::Fault;
+use crate::remote::secrets::Secrets;
 use crate::remote::settings::Env;
 
 const TIME_LIMIT: Duration = Duration::from_secs(30);
 const SIZE_LIMIT: usize = 1 << 20;
+/// The fields of a token request that are credentials.
+const SECRET_FIELDS: [&str; 3] = ["code", "code_verifier", "refresh_token"];
 
 pub struct Network {
     pub server: Url,
+    /// The credentials that an authorization server knows, and so may quote in an error.
+    pub secrets: Secrets,
     options: HttpOptions,
     env: Env,
     /// The `resource` of a renewal. The library would add a slash to one that has no path.
@@ -33,18 +45,39 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(
+    pub fn for_login(account: &Account, env: &Env) -> Result<Arc<Network>, RemoteError> {
+        Ok(Network::new(account, env, account.resource()?, None))
+    }
+
+    /// For renewing or revoking `grant`, which needs nothing that the record of the server masks.
+    pub fn for_grant(
         account: &Account,
         env: &Env,
-        renewal_resource: Option<String>,
+        grant: &Grant,
     ) -> Result<Arc<Network>, RemoteError> {
-        Ok(Arc::new(Network {
-            server: account.resource()?,
+        let server = Url::parse(&grant.resource).or_else(|_| account.resource())?;
+        Ok(Network::new(
+            account,
+            env,
+            server,
+            Some(grant.resource.clone()),
+        ))
+    }
+
+    fn new(
+        account: &Account,
+        env: &Env,
+        server: Url,
+        renewal_resource: Option<String>,
+    ) -> Arc<Network> {
+        Arc::new(Network {
+            server,
+            secrets: account.url_keys(),
             options: account.http_options(),
             env: env.clone(),
             renewal_resource,
             failure: Mutex::default(),
-        }))
+        })
     }
 
     pub async fn manager(self: &Arc<Self>) -> Result<AuthorizationManager, AuthError> {
@@ -80,7 +113,8 @@ impl Network {
             headers: head.headers,
             body: self.with_resource(body),
         };
-        let client = client(&request.url, &self.options, &self.env).map_err(|e| e.to_string())?;
+        let client =
+            client(&request.url, &self.options, &self.env, None).map_err(|e| e.to_string())?;
         let exchange = async {
             let mut response = request.send(&client).await?;
             let mut whole = http::Response::new(Vec::new());
@@ -92,12 +126,46 @@ impl Network {
                     return Err(Fault::Unusable("sent more than 1 MiB during a sign-in"));
                 }
             }
+            *whole.body_mut() = without_bom(whole.body()).to_vec();
             Ok(whole)
         };
         let outcome = tokio::time::timeout(TIME_LIMIT, exchange).await;
         outcome
             .unwrap_or_else(|_| Err(Fault::Interrupted("timed out".to_owned())))
             .map_err(|fault| format!("{} {fault}", origin(&request.url)))
+    }
+
+    /// Sends a request to the token endpoint, and returns an answer that the library can read.
+    async fn fetch_token(
+        &self,
+        mut request: http::Request<Vec<u8>>,
+    ) -> Result<http::Response<Vec<u8>>, String> {
+        for (name, value) in form_urlencoded::parse(request.body()) {
+            if SECRET_FIELDS.contains(&&*name) {
+                self.secrets.add(&value);
+            }
+        }
+        let endpoint = origin(&self.permitted(&request.uri().to_string())?);
+        let mut response = self.fetch(request.clone()).await?;
+        let refuses_client = response.status() == StatusCode::UNAUTHORIZED
+            || memchr::memmem::find(response.body(), b"invalid_client").is_some();
+        if refuses_client
+            && let Some(header) = request
+                .headers()
+                .get(AUTHORIZATION)
+                .and_then(unescaped_basic)
+        {
+            request.headers_mut().insert(AUTHORIZATION, header);
+            response = self.fetch(request).await?;
+        }
+        let status = response.status();
+        if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+            return Err(format!(
+                "{endpoint} answered HTTP {status}. Try again later"
+            ));
+        }
+        token_response::normalize(&mut response);
+        Ok(response)
     }
 
     fn with_resource(&self, form: Vec<u8>) -> Bytes {
@@ -122,11 +190,30 @@ impl OAuthHttpClient for Network {
     /// [`Request::send`] sees to for all of them.
     fn execute(&self, request: OAuthHttpRequest) -> OAuthHttpClientFuture<'_> {
         Box::pin(async move {
-            let outcome = self.fetch(request.request).await;
+            let request = request.request;
+            let wants_token =
+                form_urlencoded::parse(request.body()).any(|(name, _)| name == "grant_type");
+            let outcome = match wants_token {
+                true => self.fetch_token(request).await,
+                false => self.fetch(request).await,
+            };
             self.replace_failure(outcome.as_ref().err().cloned());
             Ok(outcome?)
         })
     }
+}
+
+/// The same Basic credentials without percent-encoding, if that differs. RFC 6749 requires the
+/// encoding, but the TypeScript SDK sends none, so there are servers that do not decode it.
+fn unescaped_basic(header: &HeaderValue) -> Option<HeaderValue> {
+    let escaped = BASE64_STANDARD
+        .decode(header.as_bytes().strip_prefix(b"Basic ")?)
+        .ok()?;
+    let (plain, _) = form_urlencoded::parse(&escaped).next()?;
+    let header = format!("Basic {}", BASE64_STANDARD.encode(&*plain));
+    HeaderValue::try_from(header)
+        .ok()
+        .filter(|_| plain.as_bytes() != escaped)
 }
 
 #[cfg(test)]
@@ -138,8 +225,14 @@ mod tests {
     #[test]
     fn a_server_elsewhere_can_name_only_safe_addresses() {
         let wrapper = ProxyArgs::parse(&["proxy", "--url", "https://mcp.invalid/mcp"]).unwrap();
-        let account = Account::new(&StateRoot::new("unused"), &wrapper, &Env::new()).unwrap();
-        let network = Network::new(&account, &Env::new(), None).unwrap();
+        let account = Account::new(
+            &StateRoot::new("unused"),
+            &wrapper,
+            &Env::new(),
+            Arc::default(),
+        )
+        .unwrap();
+        let network = Network::for_login(&account, &Env::new()).unwrap();
         assert!(network.permitted("https://auth.invalid/token").is_ok());
         for address in [
             "http://auth.invalid/token",

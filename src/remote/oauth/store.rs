@@ -1,34 +1,44 @@
 //! The two files that `oauth/` holds for a server: its tokens, and what `login` needs to know of it.
+//!
+//! Both are named by a digest of the whole address, so servers whose addresses differ only in a key
+//! have separate sign-ins. The key itself is never in the second file.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use rmcp::transport::auth::{AuthorizationMetadata, StoredCredentials};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use url::Url;
 
+use super::challenge::{Asked, Challenge};
+use super::grant::Grant;
 use crate::digest::sha256_hex;
 use crate::proxy_args::{HttpOptions, ProxyArgs};
-use crate::remote::address::parse_url;
+use crate::remote::address::{MASKED, keys_in, masked, parse_url, without_user_info};
 use crate::remote::error::RemoteError;
+use crate::remote::secrets::Secrets;
 use crate::remote::settings::{Env, required};
 use crate::scan::Scanner;
 use crate::state::{Lock, StateError, StateRoot, Stored};
 
 const SERVER_SUFFIX: &str = ".server.json";
+/// How many digits of an account's key make the id that `login` takes.
+const ID_LENGTH: usize = 8;
 
 /// A server's place in the store. A sign-in belongs to an address, whichever entries lead there.
 #[derive(Clone)]
 pub struct Account {
     state: StateRoot,
     key: String,
+    /// The whole address. A record has it only if there is no key in it.
+    address: Option<Url>,
+    scanner: Arc<Scanner>,
     pub(super) server: Server,
 }
 
 /// What a proxy leaves for `login`, which may run where neither the entry nor its variables are.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Server {
     names: BTreeSet<String>,
     /// With any credential in it masked.
@@ -42,56 +52,26 @@ pub struct Server {
     pub asked: Option<Asked>,
 }
 
-/// What the server asked for when it refused a proxy.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Asked {
-    /// The latest `WWW-Authenticate` header.
-    pub challenge: Option<String>,
-    /// The scopes of all such headers.
-    pub scopes: BTreeSet<String>,
-}
-
-/// A sign-in, with all that renewing it takes.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Grant {
-    #[serde(flatten)]
-    pub tokens: Tokens,
-    /// The `resource` that the tokens are for, spelled as the server spells it.
-    pub resource: String,
-    pub client_id: String,
-    pub client_secret: Option<String>,
-    pub authorization_server: AuthorizationMetadata,
-}
-
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Tokens {
-    pub access_token: String,
-    pub refresh_token: Option<String>,
-    /// Seconds since 1970.
-    received_at: Option<u64>,
-    expires_in: Option<u64>,
-    pub scopes: Vec<String>,
-}
-
 impl Stored for Server {
-    const FORMAT: u32 = 1;
-}
-
-impl Stored for Grant {
     const FORMAT: u32 = 1;
 }
 
 impl Account {
     /// The account of the server that `wrapper` guards.
-    pub fn new(state: &StateRoot, wrapper: &ProxyArgs, env: &Env) -> Result<Account, RemoteError> {
+    pub fn new(
+        state: &StateRoot,
+        wrapper: &ProxyArgs,
+        env: &Env,
+        scanner: Arc<Scanner>,
+    ) -> Result<Account, RemoteError> {
         let written = wrapper.url.clone().unwrap_or_default();
         let url = parse_url(&written, &wrapper.http)?;
         let account = Account {
             state: state.clone(),
-            key: sha256_hex(url.as_str())[..32].to_owned(),
+            key: key_of(&url),
             server: Server {
                 names: wrapper.name.iter().cloned().collect(),
-                url: Scanner::new().mask_words(&[written]).concat(),
+                url: masked(&written, &scanner),
                 allow_http: false,
                 ca_file: None,
                 client_id: None,
@@ -99,30 +79,55 @@ impl Account {
                 redirect_uri: None,
                 asked: None,
             },
+            address: Some(url),
+            scanner,
         };
         account.with_options(&wrapper.http, env)
     }
 
-    /// The accounts that proxies or `login` have recorded under a name or a masked address. Those
-    /// that wait for a sign-in come first, the latest foremost.
-    pub fn recorded(state: &StateRoot, word: &str) -> Result<Vec<Account>, StateError> {
+    /// The accounts that proxies or `login` have recorded under a name, an id, an address or a masked
+    /// address. Those that wait for a sign-in come first, the latest foremost.
+    pub fn recorded(
+        state: &StateRoot,
+        word: &str,
+        scanner: &Arc<Scanner>,
+    ) -> Result<Vec<Account>, StateError> {
+        let masked_word = word.contains(MASKED).then(|| masked(word, scanner));
         let mut found = Vec::new();
-        for file in state.list("oauth")? {
-            let Some(key) = file.strip_suffix(SERVER_SUFFIX) else {
-                continue;
+        for (key, server) in records(state)? {
+            let mut account = Account {
+                state: state.clone(),
+                key,
+                address: None,
+                scanner: scanner.clone(),
+                server: server.scrubbed(scanner),
             };
-            let name = format!("oauth/{file}");
-            // A damaged file is reported when its own server is used, and stops no other.
-            if let Ok(Some(server)) = state.read::<Server>(&name)
-                && (server.names.contains(word) || server.url == word)
+            account.learn_address(&server.url);
+            if account.learn_address(word)
+                || account.id() == word
+                || server.names.contains(word)
+                || masked_word.as_deref() == Some(account.url())
             {
-                let written = state.path(&name).metadata().and_then(|m| m.modified());
-                let (state, key) = (state.clone(), key.to_owned());
-                found.push((written.ok(), Account { state, key, server }));
+                let file = state.path(&server_file(&account.key));
+                found.push((
+                    file.metadata().and_then(|file| file.modified()).ok(),
+                    account,
+                ));
             }
         }
         found.sort_by_key(|(written, account)| Reverse((account.is_waiting(), *written)));
         Ok(found.into_iter().map(|(_, account)| account).collect())
+    }
+
+    /// Takes `address` as the whole address if it is this account's, and says whether it is.
+    pub fn learn_address(&mut self, address: &str) -> bool {
+        let url = without_fragment(address).filter(|url| key_of(url) == self.key);
+        url.map(|url| self.address = Some(url)).is_some()
+    }
+
+    /// What `login` and `logout` take for exactly this server.
+    pub fn id(&self) -> &str {
+        self.key.get(..ID_LENGTH).unwrap_or(&self.key)
     }
 
     /// This account, with the options that are given in place of its own.
@@ -161,13 +166,36 @@ impl Account {
         }
     }
 
-    /// The address as an authorization server may learn it: without a password or a query.
+    /// The keys in the address, as far as they are known here.
+    pub(in crate::remote) fn url_keys(&self) -> Secrets {
+        (self.address.iter())
+            .flat_map(|url| keys_in(url, &self.scanner))
+            .collect()
+    }
+
+    /// The address as an authorization server may learn it: without user info or a query.
     pub(super) fn resource(&self) -> Result<Url, RemoteError> {
-        let mut url = parse_url(&self.server.url, &self.http_options())?;
-        // Neither can fail for an address that has a host.
-        let _ = (url.set_username(""), url.set_password(None));
+        let address = self.address.as_ref().map_or(self.url(), Url::as_str);
+        let mut url = without_user_info(parse_url(address, &self.http_options())?);
         url.set_query(None);
         Ok(url)
+    }
+
+    /// Whether a part of [`Account::resource`] is masked, because only the record is known.
+    pub(super) fn lacks_path(&self) -> bool {
+        self.address.is_none()
+            && self
+                .resource()
+                .ok()
+                .is_none_or(|url| url.path().contains(MASKED))
+    }
+
+    /// Takes the address that an earlier sign-in was for, if it is the one that the record masks.
+    pub(super) fn learn_path_from(&mut self, grant: &Grant) {
+        let shown = masked(&grant.resource, &self.scanner);
+        if self.lacks_path() && self.resource().is_ok_and(|url| url.as_str() == shown) {
+            self.address = without_fragment(&grant.resource);
+        }
     }
 
     /// This account with what is on record for its server: its other names, what proxies were asked
@@ -175,9 +203,9 @@ impl Account {
     pub(super) fn with_record(&self) -> Result<Account, StateError> {
         let mut account = self.clone();
         let server = &mut account.server;
-        let stored = self.state.read::<Server>(&self.server_file())?;
+        let stored = self.state.read::<Server>(&server_file(&self.key))?;
         server.asked = None;
-        if let Some(stored) = stored {
+        if let Some(stored) = stored.map(|stored| stored.scrubbed(&self.scanner)) {
             server.names.extend(stored.names);
             server.asked = stored.asked;
             if server.client_id.is_none() || server.client_id == stored.client_id {
@@ -195,8 +223,8 @@ impl Account {
         if let Some((asked, before)) = asked.as_mut().zip(server.asked.clone()) {
             asked.scopes.extend(before.scopes);
         }
-        self.state
-            .write(&self.server_file(), &Server { asked, ..server })
+        let server = Server { asked, ..server }.scrubbed(&self.scanner);
+        self.state.write(&server_file(&self.key), &server)
     }
 
     pub(super) fn grant(&self) -> Result<Option<Grant>, StateError> {
@@ -219,12 +247,8 @@ impl Account {
         // Reading both first keeps a file of a newer format from being removed.
         let (grant, _) = (self.grant()?, self.with_record()?);
         self.state.remove(&self.grant_file())?;
-        self.state.remove(&self.server_file())?;
+        self.state.remove(&server_file(&self.key))?;
         Ok(grant)
-    }
-
-    fn server_file(&self) -> String {
-        format!("oauth/{}{SERVER_SUFFIX}", self.key)
     }
 
     fn grant_file(&self) -> String {
@@ -232,41 +256,123 @@ impl Account {
     }
 }
 
-impl Grant {
-    /// The library's form of the grant. Ours is kept apart from it, because a stored format must
-    /// outlast the library's versions.
-    pub fn credentials(&self) -> StoredCredentials {
-        let tokens = &self.tokens;
-        let response = json!({
-            "token_type": "bearer",
-            "access_token": tokens.access_token,
-            "refresh_token": tokens.refresh_token,
-            "expires_in": tokens.expires_in,
+impl Server {
+    /// This record without a key in its address, and without anything in its challenge that may
+    /// hold a credential. `login` asks the server again for what is missing.
+    fn scrubbed(&self, scanner: &Scanner) -> Server {
+        let url = without_fragment(&self.url);
+        let keys: Secrets = url.iter().flat_map(|url| keys_in(url, scanner)).collect();
+        let has_secret = |text: &str| {
+            text.contains(MASKED) || keys.is_in(text.as_bytes()) || scanner.mask(text) != text
+        };
+        let scrub = |asked: &Asked| Asked {
+            challenge: (asked.challenge.as_ref().zip(url.as_ref())).and_then(|(header, url)| {
+                let mut challenge = Challenge::parse(header, url).without(has_secret);
+                (challenge.metadata).take_if(|url| masked(url.as_str(), scanner) != url.as_str());
+                challenge.asked().challenge
+            }),
+            scopes: asked
+                .scopes
+                .iter()
+                .filter(|scope| !has_secret(scope))
+                .cloned()
+                .collect(),
+        };
+        Server {
+            url: masked(&self.url, scanner),
+            asked: self.asked.as_ref().map(scrub),
+            ..self.clone()
+        }
+    }
+}
+
+/// The argument with which `login` finds the server that `args` guards. It is the same in every
+/// folder, and shows neither a key nor a word of the entry, which some clients would blank.
+pub fn login_id(args: &ProxyArgs) -> String {
+    let url = args.url.as_deref().and_then(without_fragment);
+    url.map(|url| key_of(&url)[..ID_LENGTH].to_owned())
+        .unwrap_or_default()
+}
+
+/// Removes the credentials that the first release left in its records of servers. Names, formats
+/// and tokens stay as they are, so a proxy of that release goes on working.
+pub fn scrub_sign_ins(state: &StateRoot, scanner: &Scanner) -> Result<(), StateError> {
+    if records(state)?.is_empty() {
+        return Ok(());
+    }
+    let _lock = state.lock("oauth")?;
+    for (key, server) in records(state)? {
+        let scrubbed = server.scrubbed(scanner);
+        if scrubbed != server {
+            state.write(&server_file(&key), &scrubbed)?;
+        }
+    }
+    Ok(())
+}
+
+/// Every record that can be read, with its key. A damaged one is reported when its own server is
+/// used, and stops no other.
+fn records(state: &StateRoot) -> Result<Vec<(String, Server)>, StateError> {
+    let files = state.list("oauth")?;
+    let keys = files
+        .iter()
+        .filter_map(|file| file.strip_suffix(SERVER_SUFFIX));
+    let read = |key: &str| Some((key.to_owned(), state.read(&server_file(key)).ok()??));
+    Ok(keys.filter_map(read).collect())
+}
+
+fn server_file(key: &str) -> String {
+    format!("oauth/{key}{SERVER_SUFFIX}")
+}
+
+fn key_of(url: &Url) -> String {
+    sha256_hex(url.as_str())[..32].to_owned()
+}
+
+fn without_fragment(address: &str) -> Option<Url> {
+    let mut url = Url::parse(address).ok()?;
+    url.set_fragment(None);
+    Some(url)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn scrubbing_removes_credentials_and_keeps_the_sign_in_with_its_server() {
+        let key = concat!("Zq81LmXv09Rt", "2KpWn8Bd4HsY");
+        let url = format!("https://mcp.invalid/s/{key}/mcp");
+        let challenge = format!(
+            r#"Bearer resource_metadata="{url}/about", scope="read", error_description="no hunter2""#
+        );
+        let mut record = json!({
+            "format": 1, "names": ["notes"], "url": url, "allow_http": true, "ca_file": "/ca.pem",
+            "client_id": "id", "client_secret": "sesame", "redirect_uri": "http://localhost:1/",
+            "asked": {"challenge": challenge, "scopes": ["read", key]},
         });
-        StoredCredentials::new(
-            self.client_id.clone(),
-            serde_json::from_value(response).ok(),
-            tokens.scopes.clone(),
-            tokens.received_at,
-        )
-        .with_issuer(Some(issuer(&self.authorization_server).to_owned()))
-    }
-}
+        let dir = tempfile::tempdir().unwrap();
+        let (state, scanner) = (StateRoot::new(dir.path()), Arc::default());
+        let file = server_file(&sha256_hex(&url)[..32]);
+        state
+            .write_bytes(&file, record.to_string().as_bytes())
+            .unwrap();
+        state
+            .write_bytes("oauth/damaged.server.json", b"{")
+            .unwrap();
 
-impl Tokens {
-    pub fn of(credentials: StoredCredentials) -> Option<Tokens> {
-        let response = serde_json::to_value(credentials.token_response?).ok()?;
-        Some(Tokens {
-            access_token: response["access_token"].as_str()?.to_owned(),
-            refresh_token: response["refresh_token"].as_str().map(str::to_owned),
-            received_at: credentials.token_received_at,
-            expires_in: response["expires_in"].as_u64(),
-            scopes: credentials.granted_scopes,
-        })
+        record["url"] = "https://mcp.invalid/s/[REDACTED]/mcp".into();
+        record["asked"] = json!({"challenge": r#"Bearer scope="read""#, "scopes": ["read"]});
+        for _ in 0..2 {
+            scrub_sign_ins(&state, &scanner).unwrap();
+            let stored = state.read_bytes(&file).unwrap().unwrap();
+            assert_eq!(serde_json::from_slice::<Value>(&stored).unwrap(), record);
+        }
+        for word in ["notes", &url] {
+            let found = Account::recorded(&state, word, &scanner).unwrap();
+            assert_eq!(server_file(&found[0].key), file);
+        }
     }
-}
-
-/// What identifies an authorization server. One from before 2025-06-18 may have no issuer.
-pub fn issuer(server: &AuthorizationMetadata) -> &str {
-    server.issuer.as_deref().unwrap_or(&server.token_endpoint)
 }

@@ -4,8 +4,8 @@
 //! The grant is read for every request, so `login`, `logout` and another proxy's renewal all take
 //! effect at once.
 
-use std::cell::RefCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use rmcp::transport::auth::{
@@ -15,39 +15,33 @@ use tokio::sync::Mutex;
 use tokio::task::{spawn_blocking, spawn_local};
 
 use super::challenge::Challenge;
+use super::grant::{Grant, Tokens};
 use super::network::Network;
-use super::store::{Account, Grant, Tokens};
-use crate::remote::error::RemoteError;
+use super::store::Account;
 use crate::remote::fault::Fault;
+use crate::remote::secrets::{DISTINCTIVE_LENGTH, Secrets};
 use crate::remote::settings::{Env, Settings};
-use crate::scan::Scanner;
 use crate::state::StateError;
-
-/// A shorter token could stand in a message by chance.
-const DISTINCTIVE_LENGTH: usize = 16;
 
 pub struct TokenManager {
     account: Account,
     env: Env,
     login_command: String,
-    /// The access tokens that were used last, the latest first.
-    recent: RefCell<[String; 2]>,
-    /// Looks for those tokens, once there is one.
-    echoes: RefCell<Option<Scanner>>,
+    /// Learns the credentials of the grant, so that a message that repeats one can be withheld.
+    issued: Arc<Secrets>,
     /// Held while the grant is checked or renewed.
     renewing: Mutex<()>,
 }
 
 impl TokenManager {
-    pub fn new(settings: &Settings) -> Result<TokenManager, RemoteError> {
-        Ok(TokenManager {
-            account: Account::new(&settings.state, &settings.wrapper, &settings.env)?,
+    pub fn new(account: Account, settings: &Settings, issued: Arc<Secrets>) -> TokenManager {
+        TokenManager {
+            account,
             env: settings.env.clone(),
             login_command: settings.login_command.clone(),
-            recent: RefCell::default(),
-            echoes: RefCell::default(),
+            issued,
             renewing: Mutex::default(),
-        })
+        }
     }
 
     /// The access token, if there is a sign-in. It is renewed first if it is about to expire, or is
@@ -60,18 +54,24 @@ impl TokenManager {
         let manager = self.clone();
         let checked = spawn_local(async move { manager.renew_if_needed(rejected).await }).await;
         checked.unwrap_or(Ok(()))?;
-        let token = self.account.grant()?.map(|grant| grant.tokens.access_token);
-        let mut recent = self.recent.borrow_mut();
-        if let Some(token) = token.as_ref().filter(|token| **token != recent[0]) {
-            recent[1] = std::mem::replace(&mut recent[0], token.clone());
-            let distinctive = recent
-                .iter()
-                .filter(|token| token.len() >= DISTINCTIVE_LENGTH);
-            self.echoes.replace(Some(
-                Scanner::new().with_secrets(distinctive.map(String::as_str)),
-            ));
+        let Some(Grant {
+            tokens,
+            client_secret,
+            ..
+        }) = self.account.grant()?
+        else {
+            return Ok(None);
+        };
+        for (name, value) in [
+            ("access token", Some(&tokens.access_token)),
+            ("refresh token", tokens.refresh_token.as_ref()),
+            ("client secret", client_secret.as_ref()),
+        ] {
+            if let Some(value) = value.filter(|value| value.len() >= DISTINCTIVE_LENGTH) {
+                self.issued.update(name, value);
+            }
         }
-        Ok(token)
+        Ok(Some(tokens.access_token))
     }
 
     /// Records what the server asks for, and gives the fault that sends a person to `login`. There
@@ -95,11 +95,6 @@ impl TokenManager {
         }
     }
 
-    /// Whether the server has put our access token into a message.
-    pub fn is_echoed_in(&self, message: &[u8]) -> bool {
-        (self.echoes.borrow().as_ref()).is_some_and(|scanner| scanner.finds_secret(message))
-    }
-
     /// Waits until no renewal is under way.
     pub async fn wait_for_renewal(&self) {
         drop(self.renewing.lock().await);
@@ -119,7 +114,7 @@ impl TokenManager {
             return Ok(());
         };
         let was_rejected = rejected.as_ref() == Some(&grant.tokens.access_token);
-        let network = Network::new(&self.account, &self.env, Some(grant.resource.clone()));
+        let network = Network::for_grant(&self.account, &self.env, &grant);
         let network = network.map_err(|error| Fault::Renewal(error.to_string()))?;
         let renewal = async {
             let mut manager = network.manager().await?;

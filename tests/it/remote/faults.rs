@@ -40,7 +40,7 @@ fn an_error_page_is_not_quoted() {
 #[test]
 fn a_401_names_the_login_command() {
     let message = fault_of("LOGIN_REQUIRED", |to| to.status(401));
-    assert!(message.contains(" login http://127.0.0.1:"), "{message}");
+    assert_eq!(login_command(&message)[1], "login");
 }
 
 #[test]

@@ -137,13 +137,15 @@ impl Exchange {
     }
 
     /// Each of `headers` is a whole line.
-    pub fn reply(mut self, status: u16, headers: &[&str], body: impl Display) {
-        let body = body.to_string();
+    pub fn reply(self, status: u16, headers: &[&str], body: impl Display) {
+        self.reply_bytes(status, headers, body.to_string().as_bytes());
+    }
+
+    pub fn reply_bytes(mut self, status: u16, headers: &[&str], body: &[u8]) {
         let headers: String = headers.iter().map(|line| format!("{line}\r\n")).collect();
         let length = body.len();
-        self.write(format!(
-            "HTTP/1.1 {status} X\r\n{headers}content-length: {length}\r\n\r\n{body}"
-        ));
+        let head = format!("HTTP/1.1 {status} X\r\n{headers}content-length: {length}\r\n\r\n");
+        self.write([head.as_bytes(), body].concat());
     }
 
     pub fn status(self, status: u16) {
@@ -182,15 +184,20 @@ impl Exchange {
         self.link.shutdown(Shutdown::Both).unwrap();
     }
 
-    fn write(&mut self, text: String) {
+    fn write(&mut self, bytes: impl AsRef<[u8]>) {
         // The proxy hangs up on some replies before their end.
-        let _ = self.link.write_all(text.as_bytes());
+        let _ = self.link.write_all(bytes.as_ref());
     }
 }
 
 impl Stream {
     pub fn send(&mut self, text: &str) -> &mut Stream {
-        self.0.write(format!("{:x}\r\n{text}\r\n", text.len()));
+        self.send_bytes(text.as_bytes())
+    }
+
+    pub fn send_bytes(&mut self, bytes: &[u8]) -> &mut Stream {
+        self.0
+            .write([format!("{:x}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat());
         self
     }
 

@@ -1,5 +1,8 @@
 //! `proxy --url`, `login` and `logout`, against servers that the tests start on loopback.
 
+mod backlog;
+mod cookies;
+mod encodings;
 mod faults;
 mod mock;
 mod modern;
@@ -172,11 +175,27 @@ fn answer(id: u64, text: &str) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "result": text_result(text)})
 }
 
+/// The command in a fault that asks for a sign-in.
+fn login_command(message: &str) -> Vec<String> {
+    let [_, command, after] = message.split('`').collect::<Vec<_>>()[..] else {
+        panic!("no command in: {message}");
+    };
+    assert!(after.starts_with(' '), "{message}");
+    shlex::split(command).unwrap()
+}
+
 /// All that the state root holds outside `oauth/`, as text.
 fn stored_outside_oauth(sandbox: &Sandbox) -> String {
+    stored(sandbox, |path| {
+        !path.starts_with(sandbox.state().join("oauth"))
+    })
+}
+
+/// The text of the `chosen` files of the state root.
+fn stored(sandbox: &Sandbox, chosen: impl Fn(&std::path::Path) -> bool) -> String {
     let pattern = format!("{}/**/*", sandbox.state().display());
     (glob::glob(&pattern).unwrap().flatten())
-        .filter(|path| !path.starts_with(sandbox.state().join("oauth")))
+        .filter(|path| chosen(path))
         .filter_map(|path| std::fs::read_to_string(path).ok())
         .collect()
 }

@@ -1,6 +1,8 @@
 //! `login`, `logout`, and a proxy's use of the sign-in.
 
 mod compatibility;
+mod habits;
+mod leaks;
 mod provider;
 
 use super::*;
@@ -51,11 +53,18 @@ impl Story {
         login.finish()
     }
 
+    /// A sign-in that goes wrong after the browser has come back.
+    fn fail_to_log_in(&self, args: &[&str]) -> Run {
+        let (login, address) = self.begin(args);
+        assert!(visit(&self.provider.redirect(&address, GRANTED)).contains("could not"));
+        login.finish().exits(1)
+    }
+
     /// Makes a call that needs a sign-in, and runs the command that its error gives.
     fn follow_advice(&self, guard: &mut Guard, tool: &str) -> Run {
         guard.client.send(modern(call(1, tool, json!({}))));
         let message = guard.fault(1, "LOGIN_REQUIRED");
-        let words = shlex::split(message.split_once("run: ").unwrap().1).unwrap();
+        let words = login_command(&message);
         assert_eq!(words[1], "login");
         let args: Vec<&str> = words[2..].iter().map(String::as_str).collect();
         self.log_in(&args).exits(0)

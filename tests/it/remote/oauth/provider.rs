@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::{Url, form_urlencoded};
 
@@ -39,6 +39,18 @@ pub struct Books {
     pub revoked: Vec<String>,
     pub calls_run: u32,
     pub named_issuer: String,
+    /// Members that replace those of the metadata, and of the answer to a registration.
+    pub metadata: Value,
+    pub registered: Value,
+    pub registration: Value,
+    /// The `client_secret` of each request that had one in its form.
+    pub posted_secrets: Vec<String>,
+    /// The only `Authorization` header that the token endpoint takes.
+    pub required_header: Option<String>,
+    /// Sends the answer of the token endpoint, given the tokens that it has issued.
+    pub send_tokens: Option<fn(Exchange, Value)>,
+    /// The path of the resource, which the address of its metadata repeats.
+    pub resource_path: String,
 }
 
 pub fn access_token(generation: u32) -> String {
@@ -106,13 +118,15 @@ pub fn visit(url: &Url) -> String {
 impl Books {
     fn protect(&mut self, exchange: Exchange) {
         let origin = format!("http://{}", exchange.header("host").unwrap());
-        if exchange.target == "/about" {
+        if exchange.target == format!("/about{}", self.resource_path) {
             let servers = [&self.named_issuer];
-            let about = json!({"resource": origin, "authorization_servers": servers});
+            let about =
+                json!({"resource": origin + &self.resource_path, "authorization_servers": servers});
             return exchange.reply_json(200, about);
         }
+        let path = &self.resource_path;
         let challenge = |rest| {
-            format!(r#"www-authenticate: Bearer resource_metadata="{origin}/about", {rest}"#)
+            format!(r#"www-authenticate: Bearer resource_metadata="{origin}/about{path}", {rest}"#)
         };
         let token = access_token(self.generation);
         if self.access_expired
@@ -136,6 +150,7 @@ impl Books {
                 );
             }
             Some("encoded") => exchange.answer(text_result(&BASE64_URL_SAFE_NO_PAD.encode(&token))),
+            Some("refresh_token") => exchange.answer(text_result(&refresh_token(self.generation))),
             Some("whoami") => exchange.answer(text_result(&token)),
             _ => {
                 self.calls_run += 1;
@@ -150,18 +165,28 @@ impl Books {
             .into_owned()
             .collect();
         let credential = exchange.header("authorization").map(str::to_owned);
+        let is_wrong_client = self.required_header.is_some() && credential != self.required_header;
         self.client_credentials.extend(credential);
+        self.posted_secrets
+            .extend(form.get("client_secret").cloned());
         let (status, reply) = match exchange.target.as_str() {
-            "/.well-known/oauth-authorization-server" => (200, metadata(&origin)),
+            "/.well-known/oauth-authorization-server" => {
+                (200, merged(metadata(&origin), &self.metadata))
+            }
             "/register" => {
                 self.registrations += 1;
-                let uris = &exchange.json()["redirect_uris"];
+                self.registration = exchange.json();
+                let uris = &self.registration["redirect_uris"];
                 (
                     201,
-                    json!({"client_id": "registered", "redirect_uris": uris}),
+                    merged(
+                        json!({"client_id": "registered", "redirect_uris": uris}),
+                        &self.registered,
+                    ),
                 )
             }
             "/token" if self.token_endpoint_down => return exchange.cut(),
+            "/token" if is_wrong_client => (401, json!({"error": "invalid_client"})),
             "/token" if self.accepts(&form) => {
                 self.generation += 1;
                 self.access_expired = false;
@@ -171,6 +196,9 @@ impl Books {
                     "refresh_token": refresh_token(self.generation),
                     "expires_in": self.lifetime.take().unwrap_or(3600),
                 });
+                if let Some(send) = self.send_tokens {
+                    return send(exchange, tokens);
+                }
                 (200, tokens)
             }
             "/token" => (400, json!({"error": "invalid_grant"})),
@@ -198,7 +226,14 @@ impl Books {
     }
 }
 
-fn metadata(origin: &str) -> serde_json::Value {
+pub fn merged(mut object: Value, changes: &Value) -> Value {
+    for (name, value) in changes.as_object().into_iter().flatten() {
+        object[name] = value.clone();
+    }
+    object
+}
+
+fn metadata(origin: &str) -> Value {
     json!({
         "issuer": origin,
         "authorization_endpoint": format!("{origin}/authorize"),
