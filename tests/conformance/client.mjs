@@ -33,7 +33,7 @@ async function signedIn(step) {
     try {
       return await step();
     } catch (error) {
-      const command = error.message.match(/should run: (.*)$/)?.[1];
+      const command = error.message.match(/should run:? `?([^`]*)/)?.[1];
       if (!command || ++logins > MAX_LOGINS) throw error;
       await logIn(command);
     }
