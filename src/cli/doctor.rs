@@ -17,7 +17,7 @@ use crate::text::{count, visible};
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Refresh the runtime, wrap again what a client has unwrapped, and clear dead records
+    /// Refresh the runtime, wrap again what a client has unwrapped, and mend records and receipts
     #[arg(long)]
     fix: bool,
 
@@ -42,7 +42,7 @@ Examples:
   sunglasses doctor --fix                       repair what is safe to repair
   sunglasses doctor --strict --scope project    in CI
 
-Exits with 0 if all is sound, 1 if a check failed and 2 if a config is unreadable.";
+Exits with 0 if every check passed, 1 if one failed and 2 if a config is unreadable.";
 
 pub fn run(args: Args, context: &Context) -> Outcome {
     let (host, state, selector) = (&context.host, &context.state, args.selection.selector());
@@ -114,13 +114,11 @@ fn print_entries(
                     .iter()
                     .map(|note| (row.name.as_str(), "problem", BAD, note.clone())),
             );
-            if strict && row.falls_short() {
-                lines.push((
-                    &row.name,
-                    "not fully protected",
-                    CAUTION,
-                    shortfall(row, config, inspector),
-                ));
+            if row.falls_short() && (strict || row.awaits_approval()) {
+                let notes = shortfall(row, config, inspector).into_iter();
+                lines.extend(
+                    notes.map(|note| (row.name.as_str(), "not fully protected", CAUTION, note)),
+                );
             }
             lines.extend(
                 row.advice
@@ -181,6 +179,7 @@ fn print_general(diagnosis: &Diagnosis, repairs: &[String], context: &Context) {
     }
 }
 
+/// Prints the last line, which says that all is sound only if nothing is left to do.
 fn print_verdict(diagnosis: &Diagnosis, context: &Context) {
     let inventory = &diagnosis.inventory;
     let (problems, short) = (diagnosis.problem_count(), diagnosis.shortfall_count());
@@ -188,18 +187,48 @@ fn print_verdict(diagnosis: &Diagnosis, context: &Context) {
         .rows()
         .filter(|row| row.state != Protection::Direct)
         .count();
-    let checked = format!("{} checked", count(wraps, "wrap"));
-    match (problems, inventory.unreadable.len()) {
-        (0, 0) if wraps == 0 => say!("\nNothing is wrapped, and no problem was found."),
-        (0, 0) => say!("\n{checked}: {GOOD}all is sound{GOOD:#}."),
-        (0, n) => say!("\n{checked}: {BAD}{} unreadable{BAD:#}.", count(n, "file")),
-        (n, _) => say!("\n{checked}: {BAD}{}{BAD:#}.", count(n, "problem")),
-    }
-    if short > 0 {
-        let list = context.suggest(&["list"]);
-        say!(
-            "{} not fully protected yet; see {COMMAND}{list}{COMMAND:#}",
-            count(short, "server")
-        );
+    let waiting = (inventory.rows())
+        .filter(|row| row.enabled && row.awaits_approval())
+        .count();
+    let command = |word| format!("{COMMAND}{}{COMMAND:#}", context.suggest(&[word]));
+    let findings = [
+        (problems, BAD, "problem", "", String::new()),
+        (
+            inventory.unreadable.len(),
+            BAD,
+            "file",
+            " unreadable",
+            String::new(),
+        ),
+        (
+            waiting,
+            CAUTION,
+            "server",
+            " waiting for approval",
+            format!(" (run {})", command("approve")),
+        ),
+        (
+            short - waiting,
+            CAUTION,
+            "server",
+            " not fully protected",
+            format!(" (see {})", command("list")),
+        ),
+    ];
+    let findings: Vec<String> = (findings.iter().filter(|(n, ..)| *n > 0))
+        .map(|(n, style, noun, state, step)| {
+            format!("{style}{}{state}{style:#}{step}", count(*n, noun))
+        })
+        .collect();
+    match (wraps, findings.join(", ")) {
+        (0, found) if found.is_empty() => say!("\nNothing is wrapped, and no problem was found."),
+        (0, found) if problems + inventory.unreadable.len() == 0 => {
+            say!("\nNothing is wrapped: {found}.")
+        }
+        (n, found) if found.is_empty() => say!(
+            "\n{} checked: {GOOD}all is sound{GOOD:#}.",
+            count(n, "wrap")
+        ),
+        (n, found) => say!("\n{} checked: {found}.", count(n, "wrap")),
     }
 }

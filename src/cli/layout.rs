@@ -1,7 +1,7 @@
 //! Headings, columns and notes, as the commands that read configs print them.
 
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
@@ -10,7 +10,8 @@ use crate::cli::Context;
 use crate::cli::output::{COMMAND, HEADING, QUIET, filling, terminal_size};
 use crate::client::Catalog;
 use crate::install::{Code, Note};
-use crate::scan::Scanner;
+use crate::scan::{self, Scanner};
+use crate::state::StateRoot;
 use crate::text::visible;
 
 /// A longer name does not widen the column for the other lines.
@@ -45,9 +46,23 @@ impl Remark {
     }
 }
 
+/// The state root whose credential rules [`masked`] applies.
+static STATE: OnceLock<StateRoot> = OnceLock::new();
+
+/// Has [`masked`] apply the user's rules in `state`. They are loaded when they are first needed.
+pub fn use_rules(state: &StateRoot) {
+    STATE.get_or_init(|| state.clone());
+}
+
 /// Text that may repeat a config's words, without the credentials in it.
 pub fn masked(text: &str) -> String {
-    static SCANNER: LazyLock<Scanner> = LazyLock::new(Scanner::new);
+    // The commands report rules that do not load, and that error is itself printed through here.
+    static SCANNER: LazyLock<Scanner> = LazyLock::new(|| {
+        STATE
+            .get()
+            .and_then(|state| scan::load(state).ok())
+            .unwrap_or_default()
+    });
     SCANNER.mask(text).into_owned()
 }
 

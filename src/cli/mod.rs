@@ -83,7 +83,10 @@ enum Command {
 pub fn main() -> ExitCode {
     let (cli, name) = parse();
     let usual_code = cli.command.failure_code();
-    let outcome = Context::new(cli.state_root).and_then(|context| cli.command.run(&context));
+    let outcome = Context::new(cli.state_root).and_then(|context| {
+        layout::use_rules(&context.state);
+        cli.command.run(&context)
+    });
     let outcome = outcome.and_then(|code| match output::lost() {
         Some(error) => Err(
             Failure::new(format!("cannot write its output: {}", cause(error))).hint(

@@ -37,10 +37,11 @@ impl From<ProxyArgs> for Args {
     }
 }
 
-pub fn run(args: Args, context: &Context) -> Outcome {
+pub fn run(mut args: Args, context: &Context) -> Outcome {
     if let Some(Action::Approve(args)) = args.action {
         return approve::run_on_capture(args, context);
     }
+    (args.wrapper.resolve_url(|name| context.host.var(name))).map_err(Failure::usage)?;
     let wrapper = &args.wrapper;
     if let Some(url) = &wrapper.url {
         crate::remote::parse_url(url, &wrapper.http).map_err(Failure::usage)?;

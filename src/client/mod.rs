@@ -17,7 +17,7 @@ use crate::state::StateRoot;
 pub use configs::{Config, Reach};
 pub use entry::Entry;
 pub use lists::{Lists, Objection};
-pub use read::{ReadError, read_text};
+pub use read::{ReadError, read_text, read_text_up_to};
 pub use variables::{Expander, is_reference};
 
 static BUILT_IN: Dir = include_dir!("$CARGO_MANIFEST_DIR/clients");

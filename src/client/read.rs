@@ -31,6 +31,11 @@ impl ReadError {
 }
 
 pub fn read_text(path: &Path) -> Result<String, ReadError> {
+    read_text_up_to(path, MAX_SIZE)
+}
+
+/// Reads a config that has at most `limit` bytes.
+pub fn read_text_up_to(path: &Path, limit: u64) -> Result<String, ReadError> {
     let failed = |source| ReadError::Io {
         path: path.to_owned(),
         source,
@@ -40,16 +45,16 @@ pub fn read_text(path: &Path) -> Result<String, ReadError> {
     if !metadata.is_file() {
         return Err(failed(io::Error::other("it is not a regular file")));
     }
-    if metadata.len() > MAX_SIZE {
+    if metadata.len() > limit {
         return Err(ReadError::TooLarge(path.to_owned()));
     }
     let mut bytes = Vec::with_capacity(metadata.len() as usize + 1);
     let file = std::fs::File::open(path).map_err(failed)?;
     if file
-        .take(MAX_SIZE + 1)
+        .take(limit + 1)
         .read_to_end(&mut bytes)
         .map_err(failed)? as u64
-        > MAX_SIZE
+        > limit
     {
         return Err(ReadError::TooLarge(path.to_owned()));
     }

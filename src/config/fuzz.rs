@@ -21,9 +21,14 @@ pub fn fuzz_splice(data: &[u8]) {
         let Ok(document) = Document::parse(syntax, text) else {
             continue;
         };
-        document.redact(&|_, words| vec![String::new(); words.len()]);
         for depth in 0..3 {
             let path = vec!["*".to_owned(); depth];
+            let nodes: Vec<_> = document
+                .entries(&path)
+                .iter()
+                .map(|found| found.node)
+                .collect();
+            document.excerpt(&nodes, &|_, words| vec![String::new(); words.len()]);
             for at in 0..document.entries(&path).len().min(4) {
                 round_trip(text, &document, &path, at);
             }

@@ -134,7 +134,7 @@ impl<'t> Document<'t> {
     }
 
     /// The stretches of text that hold an entry and nothing else. Only TOML can need several.
-    fn pieces(&self, entry: &Node) -> Vec<Range<usize>> {
+    pub(super) fn pieces(&self, entry: &Node) -> Vec<Range<usize>> {
         let mut atoms = Vec::new();
         splice::atoms(entry.span.start, entry, &mut atoms);
         if entry.layout == Layout::Flow {

@@ -28,6 +28,13 @@ impl Shape {
         }
     }
 
+    /// Sets one of the entry's own variables.
+    pub fn set_variable(&self, entry: &mut Value, name: &String, value: &str) {
+        if let Some((body, _)) = self.body_mut(entry) {
+            put(body, [&self.env, name], value.into());
+        }
+    }
+
     /// Has the client hand `variable` from its own environment to the proxy, if it needs telling.
     pub fn pass_variable(&self, entry: &mut Value, variable: &str) {
         if let Some((body, _)) = self.body_mut(entry)
@@ -73,6 +80,11 @@ impl Shape {
             }
         }
         put(body, url_key, wrapper.url.clone().into());
+        if let (Some(name), Some(Value::Object(env))) =
+            (&wrapper.url_variable, body.get_mut(&self.env))
+        {
+            env.remove(name);
+        }
 
         let mut passed = Vec::from_iter(wrapper.http.client_secret_env.as_ref());
         for HeaderEnv { header, variable } in &wrapper.headers {

@@ -17,8 +17,9 @@ mod tests;
 
 #[allow(unused_imports)]
 pub use apply::{Applier, refresh_runtime};
-pub use check::{Protection, Row, Survey, survey};
+pub use check::{PolicyFindings, Protection, Row, Survey, survey};
 pub use error::InstallError;
+pub use inspect::notes::older_runtime;
 pub use inspect::{Inspector, foreign_files, launches, record_path, recorded_configs};
 pub use note::{Code, Note};
 pub use plan::{Action, Job, Outcome, Plan, Planner, Request, masked_diff};

@@ -43,8 +43,8 @@ pub enum Code {
     // What an install or an uninstall did.
     ChangesKept,
     CheckTransport,
-    CredentialInUrl,
     Forced,
+    HardLink,
     Layout,
     NoOriginal,
     NoPolicy,
@@ -53,6 +53,7 @@ pub enum Code {
     PersonalPath,
     PolicyMissing,
     Recorded,
+    RecordsKept,
     RuntimePath,
     SignIn,
     TakenOver,
@@ -67,21 +68,45 @@ pub enum Code {
     FileMissing,
     OtherStateRoot,
     PolicyInvalid,
+    ReceiptsDamaged,
     RecordDamaged,
     RecordMissing,
     RepairFailed,
+    RulesInvalid,
     RuntimeDamaged,
     RuntimeDiffers,
+    StateUnwritable,
     UnreadableWrap,
     WrapVanished,
 
+    // What a policy says that may not do what its author expects.
+    PolicyArgumentUnmatched,
+    PolicyHideWithoutBlock,
+    PolicyNearSpelling,
+    PolicyRuleUnmatched,
+
     // Advice.
+    CredentialInUrl,
     ForeignFiles,
     NotOnPath,
     NotPlainJson,
     PlaintextCredential,
     RuntimeOlder,
     UnpinnedPackage,
+}
+
+impl Code {
+    /// Whether it is about the rules in a policy.
+    pub fn is_about_rules(self) -> bool {
+        use Code::*;
+        matches!(
+            self,
+            PolicyArgumentUnmatched
+                | PolicyHideWithoutBlock
+                | PolicyNearSpelling
+                | PolicyRuleUnmatched
+        )
+    }
 }
 
 impl Note {

@@ -4,17 +4,20 @@ use super::inventory::Inventory;
 use super::select::Selector;
 use super::self_test::SelfTest;
 use crate::client::{Catalog, Config};
+use crate::host::now_ms;
 use crate::install::{
     Action, Applier, Code, Health, Inspector, InstallError, Job, Note, Plan, Planner, Row,
-    foreign_files, recorded_configs, survey,
+    foreign_files, older_runtime, recorded_configs, survey,
 };
+use crate::receipt;
 use crate::text::count;
 
 /// What `doctor --fix` did.
 #[derive(Default)]
 pub struct Repairs {
     pub done: Vec<String>,
-    pub failed: Vec<InstallError>,
+    /// Why each repair that failed did so.
+    pub failed: Vec<String>,
 }
 
 /// What `doctor` found.
@@ -27,8 +30,8 @@ pub struct Diagnosis<'c> {
     pub self_test: SelfTest,
 }
 
-/// Refreshes the runtime, restores wraps that a client has removed, and clears dead records. It
-/// never approves a server, and never wraps one that was not wrapped before.
+/// Refreshes the runtime, rebuilds the index of the receipts, restores wraps that a client has
+/// removed, and clears dead records. It never approves a server, and never wraps one that was not wrapped before.
 pub fn repair(inspector: &Inspector, configs: &[Config], downgrade: bool) -> Repairs {
     let (mut repairs, mut applier) = (Repairs::default(), Applier::new(inspector));
     let needs_runtime = |config| {
@@ -46,10 +49,18 @@ pub fn repair(inspector: &Inspector, configs: &[Config], downgrade: bool) -> Rep
                 .done
                 .push(format!("refreshed the runtime to version {version}")),
             Ok(false) => {}
-            Err(error) => repairs.failed.push(error),
+            Err(error) => repairs.failed.push(error.to_string()),
         }
     }
-    for config in configs {
+    match receipt::mend(inspector.state, now_ms()) {
+        Ok(true) => repairs
+            .done
+            .push("rebuilt the index of the receipts".to_owned()),
+        Ok(false) => {}
+        Err(error) => repairs.failed.push(error.to_string()),
+    }
+    // Wrapping needs the user's rules. The check that follows reports them if they do not load.
+    for config in configs.iter().filter(|_| inspector.rules().is_ok()) {
         let plan = match Planner::new(inspector).plan(config, &Job::Repair) {
             // The check that follows reports a config that cannot be read.
             Err(InstallError::Read(_)) => continue,
@@ -57,7 +68,7 @@ pub fn repair(inspector: &Inspector, configs: &[Config], downgrade: bool) -> Rep
         };
         match plan {
             Ok(plan) => repairs.done.extend(describe(&plan)),
-            Err(error) => repairs.failed.push(error),
+            Err(error) => repairs.failed.push(error.to_string()),
         }
     }
     repairs
@@ -93,7 +104,12 @@ impl<'c> Diagnosis<'c> {
         configs: &'c [Config<'c>],
         repairs: &Repairs,
     ) -> Diagnosis<'c> {
-        let inventory = Inventory::take(configs, catalog, inspector, true);
+        // Without the user's rules, what is said about an entry could show what they should hide.
+        let rules_error = inspector.rules().err();
+        let inventory = match rules_error {
+            None => Inventory::take(configs, catalog, inspector, true),
+            Some(_) => Inventory::default(),
+        };
         let failed = repairs
             .failed
             .iter()
@@ -103,6 +119,16 @@ impl<'c> Diagnosis<'c> {
         if problems.is_empty() && !inventory.has_problem(Code::RuntimeDamaged) {
             problems.extend(inspector.runtime_problem(false));
         }
+        problems.extend(rules_error.map(|error| {
+            Note::new(
+                Code::RulesInvalid,
+                format!("no wrapped server can start, and no entry was checked: {error}"),
+            )
+        }));
+        if inspector.state.root().exists() {
+            let problem = inspector.state_problem(inspector.state.root());
+            problems.extend(problem.filter(|note| !inventory.has_problem(note.code)));
+        }
         if selector.is_everything() && !inventory.has_problem(Code::RecordDamaged) {
             let errors = recorded_configs(inspector.state).1.into_iter();
             problems.extend(errors.map(|(_, error)| Note::new(Code::RecordDamaged, error)));
@@ -110,6 +136,7 @@ impl<'c> Diagnosis<'c> {
         Diagnosis {
             self_test: test_runtime(inspector, inventory.has_problem(Code::RuntimeDamaged)),
             advice: older_runtime(inspector)
+                .filter(|note| !inventory.has_problem(note.code))
                 .into_iter()
                 .chain(foreign(inspector))
                 .collect(),
@@ -148,21 +175,26 @@ impl<'c> Diagnosis<'c> {
 }
 
 /// Why an entry is not fully protected.
-pub fn shortfall(row: &Row, config: &Config, inspector: &Inspector) -> Note {
-    let (message, verb) = match &row.reason {
-        _ if row.awaits_approval() => ("its tools wait for approval", "approve"),
-        Some(reason) => return reason.clone(),
-        None => (
-            "it is direct: its client starts it without the guard",
-            "install",
-        ),
+pub fn shortfall(row: &Row, config: &Config, inspector: &Inspector) -> Vec<Note> {
+    let first = match row.awaits_approval() {
+        true => Some((row.waiting(), "approve")),
+        false => (row.reason.is_none()).then(|| {
+            (
+                "it is direct: its client starts it without the guard".to_owned(),
+                "install",
+            )
+        }),
     };
     let root = row.state_root.as_ref().map(|root| root.to_string_lossy());
     let flags: Vec<&str> = root
         .iter()
         .flat_map(|root| ["--state-root", root])
         .collect();
-    Note::new(Code::Unprotected, message).run(inspector.command(verb, &row.name, config, &flags))
+    let first = first.map(|(message, verb)| {
+        Note::new(Code::Unprotected, message)
+            .run(inspector.command(verb, &row.name, config, &flags))
+    });
+    first.into_iter().chain(row.reason.clone()).collect()
 }
 
 /// Tests the runtime, unless its digest is wrong. If there is none and no entry `is_launched` from
@@ -174,13 +206,6 @@ fn test_runtime(inspector: &Inspector, is_launched: bool) -> SelfTest {
         Health::Sound { .. } => SelfTest::run(host, &runtime),
         _ => SelfTest::not_run(&runtime),
     }
-}
-
-fn older_runtime(inspector: &Inspector) -> Option<Note> {
-    let version = inspector.runtime().older_version()?;
-    let message =
-        format!("wrapped servers run version {version}, which is older than this program");
-    Some(Note::new(Code::RuntimeOlder, message).run(["doctor", "--fix"]))
 }
 
 /// The note on files in the state root that another program wrote.

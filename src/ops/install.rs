@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use super::inventory::policy_findings;
 use super::select::{SelectError, Selector};
 use crate::client::{Catalog, Config, Reach};
 use crate::install::{
@@ -51,6 +52,9 @@ pub enum FileError {
     Client(String),
     #[error(transparent)]
     Records(StateError),
+    /// A file of the user's credential rules.
+    #[error("{0}")]
+    Rules(String),
 }
 
 /// Why a run stopped before it wrote anything.
@@ -60,6 +64,9 @@ pub enum RunError {
     Select(#[from] SelectError),
     #[error(transparent)]
     Policy(#[from] PolicyError),
+    /// A file of the user's credential rules cannot be used.
+    #[error("{0}")]
+    Rules(String),
     #[error(transparent)]
     CaFile(io::Error),
     #[error("{cause}")]
@@ -75,6 +82,14 @@ pub enum RunError {
 impl Run<'_> {
     pub fn execute(&self) -> Result<Report, RunError> {
         self.check_files()?;
+        // The way out must work whatever state our own files are in, and it shows no diff.
+        let rules_error = self.inspector.rules().err().map(ToString::to_string);
+        if let Some(error) = rules_error
+            .clone()
+            .filter(|_| self.dry_run || !self.is_uninstall())
+        {
+            return Err(RunError::Rules(error));
+        }
         let configs = self.configs()?;
         let planner = Planner::new(self.inspector);
         let plans: Vec<_> = configs
@@ -90,6 +105,7 @@ impl Run<'_> {
             return Err(self.unknown_name(name, &configs, &plans));
         }
         let mut report = self.unusable_files(&configs);
+        report.warnings.extend(rules_error.map(FileError::Rules));
         let mut applier = Applier::new(self.inspector);
         for (config, plan) in configs.iter().zip(plans) {
             let done = match self.dry_run {
@@ -110,7 +126,24 @@ impl Run<'_> {
                 Err(error) => report.errors.push((path, FileError::Config(error))),
             }
         }
+        self.check_policies(&mut report);
         Ok(report)
+    }
+
+    /// Tells each entry that has a policy what is wrong with that policy's rules.
+    fn check_policies(&self, report: &mut Report) {
+        let outcomes = report.files.iter().flat_map(|file| &file.outcomes);
+        let users = outcomes.filter_map(|outcome| outcome.policy_user.as_deref());
+        let findings = policy_findings(self.inspector, users.collect());
+        for outcome in report.files.iter_mut().flat_map(|file| &mut file.outcomes) {
+            let found = outcome
+                .policy_user
+                .iter()
+                .flat_map(|user| findings.of(user));
+            outcome
+                .notes
+                .extend(found.map(|finding| finding.note.clone()));
+        }
     }
 
     /// The name of the command.

@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
+use super::select::Selector;
 use crate::client::{Catalog, Config};
-use crate::install::{Code, Inspector, Row, Survey, survey};
+use crate::install::{Code, Inspector, PolicyFindings, Row, Survey, survey};
+use crate::proxy_args::Launch;
 
+#[derive(Default)]
 pub struct Inventory<'c> {
     pub surveys: Vec<(&'c Config<'c>, Survey)>,
     pub unreadable: Vec<Unreadable<'c>>,
@@ -44,7 +47,25 @@ impl<'c> Inventory<'c> {
                 }),
             }
         }
+        inventory.check_policies(inspector);
         inventory
+    }
+
+    fn check_policies(&mut self, inspector: &Inspector) {
+        let users = self.rows().filter_map(|row| row.policy_user.as_deref());
+        let findings = policy_findings(inspector, users.collect());
+        for row in self
+            .surveys
+            .iter_mut()
+            .flat_map(|(_, survey)| &mut survey.rows)
+        {
+            for finding in row.policy_user.iter().flat_map(|user| findings.of(user)) {
+                match finding.fails && row.enabled {
+                    true => row.problems.push(finding.note.clone()),
+                    false => row.advice.push(finding.note.clone()),
+                }
+            }
+        }
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
@@ -63,4 +84,16 @@ impl<'c> Inventory<'c> {
             .map(|(_, survey)| survey.gone.len())
             .sum()
     }
+}
+
+/// Checks the policies of `users`. Entries of configs that were not chosen may share them, so those
+/// are read too.
+pub fn policy_findings(inspector: &Inspector, users: Vec<&Launch>) -> PolicyFindings {
+    let all =
+        (!users.is_empty()).then(|| Selector::default().launches(inspector.host, inspector.state));
+    let others = all.iter().flatten().flat_map(|found| &found.launches);
+    // A disabled server is never captured, and would keep every rule from being checked.
+    let others = others.filter(|launch| !launch.disabled);
+    let users = users.iter().copied().filter(|launch| !launch.disabled);
+    PolicyFindings::new(inspector.state, users.chain(others))
 }

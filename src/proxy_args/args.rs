@@ -20,7 +20,7 @@ pub struct ProxyArgs {
     #[command(flatten)]
     pub options: ProxyOptions,
 
-    /// Guard the remote server at this address, instead of a command
+    /// Guard the remote server at this address instead of a command; `env:NAME` reads a variable
     #[arg(long, value_name = "URL", conflicts_with = "command", help_heading = REMOTE)]
     pub url: Option<String>,
 
@@ -42,7 +42,21 @@ pub struct ProxyArgs {
     /// The command line takes this as a global flag; an entry carries it like any other.
     #[arg(skip)]
     pub state_root: Option<PathBuf>,
+
+    /// The variable that holds `url`, which then stays out of the list of processes.
+    #[arg(skip)]
+    pub url_variable: Option<String>,
 }
+
+/// Starts a `--url` that names a variable.
+const FROM_VARIABLE: &str = "env:";
+
+/// The variable that `--url` names has no value.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "--url names the variable {0}, which is not set; give it the server's address in the entry's variables"
+)]
+pub struct UnsetUrl(String);
 
 /// A header, and the variable that holds its value, so that no value stands in an argument.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,6 +82,28 @@ impl ProxyArgs {
         (headers.map(|sent| &sent.variable))
             .chain(&self.bearer_env)
             .chain(&self.http.client_secret_env)
+    }
+
+    /// Replaces a `--url` of the form `env:NAME` by the value of that variable.
+    pub fn resolve_url<'v>(
+        &mut self,
+        variable: impl FnOnce(&str) -> Option<&'v str>,
+    ) -> Result<(), UnsetUrl> {
+        if let Some(name) = self
+            .url
+            .as_ref()
+            .and_then(|url| url.strip_prefix(FROM_VARIABLE))
+        {
+            let url = variable(name).ok_or_else(|| UnsetUrl(name.to_owned()))?;
+            self.url_variable = Some(name.to_owned());
+            self.url = Some(url.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Whether the first release would reject these arguments.
+    pub fn needs_recent_runtime(&self) -> bool {
+        self.options.mask || self.options.no_scan || self.url_variable.is_some()
     }
 
     /// Reads an entry's arguments, from `proxy` on. `None` means that they are not ours.
@@ -121,7 +157,9 @@ impl ProxyArgs {
             }
         }
         words.append(&mut switches);
-        match &self.url {
+        let from_variable =
+            (self.url_variable.as_ref()).map(|name| format!("{FROM_VARIABLE}{name}"));
+        match from_variable.as_ref().or(self.url.as_ref()) {
             Some(url) => words.extend(["--url".to_owned(), url.clone()]),
             None => words.push("--".to_owned()),
         }

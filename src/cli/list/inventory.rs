@@ -29,6 +29,8 @@ pub fn to_json(inventory: &Inventory, context: &Context) -> Value {
                 "enabled": row.enabled,
                 "state": row.state,
                 "approval": row.approval,
+                "held": row.held.iter().map(|name| masked(name)).collect::<Vec<_>>(),
+                "protected": row.is_protected(),
                 "server_id": row.server_id,
                 "reason": row.reason.as_ref().map(|note| Remark::new(note, context)),
                 "problems": Remark::all(&row.problems, context),

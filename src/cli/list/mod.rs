@@ -10,7 +10,7 @@ use super::selection::{Selection, explain};
 use super::{Context, Outcome};
 use crate::approval::Status;
 use crate::client::{Catalog, Reach};
-use crate::install::{Code, Inspector, Protection, Row};
+use crate::install::{Code, Inspector, Note, Protection, Row};
 use crate::ops::inventory::Inventory;
 use crate::text::count;
 pub use inventory::{report_unreadable, to_json};
@@ -32,12 +32,9 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let configs = (args.selection.selector())
         .with_recorded(&context.host, &context.state, &catalog)
         .map_err(|error| explain(error, context))?;
-    let inventory = Inventory::take(
-        &configs,
-        &catalog,
-        &Inspector::new(&context.host, &context.state),
-        false,
-    );
+    let inspector = Inspector::new(&context.host, &context.state);
+    inspector.rules()?;
+    let inventory = Inventory::take(&configs, &catalog, &inspector, false);
     match args.json {
         true => output::json(&to_json(&inventory, context))?,
         false => print(&inventory, &catalog, context),
@@ -98,7 +95,15 @@ fn print_row(row: &Row, width: usize, context: &Context) {
         .reason
         .iter()
         .filter(|note| ![Code::Remote, Code::Tracked].contains(&note.code));
-    for note in row.problems.iter().chain(reason) {
+    let held = (!row.held.is_empty()).then(|| Note::new(Code::Unprotected, row.waiting()));
+    let on_policy = row.advice.iter().filter(|note| note.code.is_about_rules());
+    for note in row
+        .problems
+        .iter()
+        .chain(&held)
+        .chain(reason)
+        .chain(on_policy)
+    {
         print_remark(&Remark::new(note, context), 6);
     }
 }
@@ -135,9 +140,7 @@ fn print_summary(inventory: &Inventory, context: &Context) {
         );
     }
     let tally = |test: &dyn Fn(&Row) -> bool| inventory.rows().filter(|row| test(row)).count();
-    let protected = tally(&|row| {
-        row.options.is_some() && row.problems.is_empty() && row.enabled && !row.falls_short()
-    });
+    let protected = tally(&Row::is_protected);
     let wrapped = tally(&|row| row.state != Protection::Direct);
     let unreadable = match inventory.unreadable.len() {
         0 => String::new(),

@@ -74,12 +74,17 @@ impl<'a> Applier<'a> {
         {
             return Ok(plan);
         }
-        self.lock()?;
+        // Without the lock, the lock on the config and the comparison before the rename remain.
+        if let Err(error) = self.lock()
+            && !plan.is_uninstall
+        {
+            return Err(error.into());
+        }
         for attempt in 0..ATTEMPTS {
             if plan.needs_runtime {
                 self.refresh_runtime(job.downgrades())?;
             }
-            if commit(self.inspector.state, &plan, hook)? {
+            if commit(self.inspector.state, &mut plan, hook)? {
                 return Ok(plan);
             }
             std::thread::sleep(Duration::from_millis(fastrand::u64(0..=attempt * 20)));

@@ -2,12 +2,15 @@
 //! that belong to it.
 
 use std::io;
+use std::path::{Path, PathBuf};
 
 use super::file;
 use crate::client::read_text;
+use crate::digest::sha256_hex;
 use crate::install::error::InstallError;
 use crate::install::inspect::RecordFile;
 use crate::install::inspect::matching::release;
+use crate::install::note::{Code, Note};
 use crate::install::plan::{Plan, RecordFileState};
 use crate::state::{StateError, StateRoot, sync_dir};
 
@@ -25,7 +28,7 @@ pub enum Step {
 pub type Hook<'h> = &'h mut dyn FnMut(Step) -> io::Result<()>;
 
 /// Returns `false` if the plan is out of date, and then nothing has changed.
-pub fn commit(state: &StateRoot, plan: &Plan, hook: Hook) -> Result<bool, InstallError> {
+pub fn commit(state: &StateRoot, plan: &mut Plan, hook: Hook) -> Result<bool, InstallError> {
     let real = &plan.config.real;
     let mut record_file = RecordFile::new(state, real);
     record_file.keeps_backups = plan.keeps_backups;
@@ -43,7 +46,11 @@ pub fn commit(state: &StateRoot, plan: &Plan, hook: Hook) -> Result<bool, Instal
         }
         Ok::<(), StateError>(())
     };
-    clear_up()?;
+    if let Err(error) = clear_up()
+        && !plan.is_uninstall
+    {
+        return Err(error.into());
+    }
     // The plan was made without the lock. If it has a new text, the rename makes this check.
     let is_stale = || read_text(real).is_ok_and(|text| text != plan.before);
     if (is_sound && record_file.records()? != plan.records_before)
@@ -54,10 +61,25 @@ pub fn commit(state: &StateRoot, plan: &Plan, hook: Hook) -> Result<bool, Instal
     if !plan.changes_anything() {
         return Ok(true);
     }
-    let landed = write(plan, &record_file, hook);
+    let mut unsaved = None;
+    let landed = write(plan, &record_file, &mut unsaved, hook);
     // A failure from here on leaves only spare files, which the next run removes.
     if !matches!(landed, Ok(true)) {
         let _ = clear_up();
+    } else if let Some(error) = unsaved {
+        // Removing files needs no free space, and may make enough for the records.
+        let saved = (record_file.tidy(&plan.records))
+            .and_then(|()| keep_backups(plan, &record_file))
+            .and_then(|()| match plan.records.is_empty() {
+                true => Ok(()),
+                false => save_records(plan, &record_file, None),
+            });
+        if saved.is_err() {
+            let message = format!(
+                "the file is restored, but the records of its wraps remain: {error}. Then run this again to clear them"
+            );
+            plan.notes.push(Note::new(Code::RecordsKept, message));
+        }
     } else if hook(Step::Tidy).is_ok() && plan.record_state != RecordFileState::Foreign {
         let _ = record_file.tidy(&plan.records);
         let _ = release(state, &plan.adopted);
@@ -65,7 +87,14 @@ pub fn commit(state: &StateRoot, plan: &Plan, hook: Hook) -> Result<bool, Instal
     landed
 }
 
-fn write(plan: &Plan, record_file: &RecordFile, hook: Hook) -> Result<bool, InstallError> {
+/// Returns whether the config was still as the plan expects. If an uninstall goes on although its
+/// records could not be saved, `unsaved` gets the cause.
+fn write(
+    plan: &Plan,
+    record_file: &RecordFile,
+    unsaved: &mut Option<StateError>,
+    hook: Hook,
+) -> Result<bool, InstallError> {
     let real = &plan.config.real;
     let failed = |source| InstallError::Write {
         path: plan.config.path.clone(),
@@ -75,31 +104,16 @@ fn write(plan: &Plan, record_file: &RecordFile, hook: Hook) -> Result<bool, Inst
     let staged = plan
         .after
         .as_ref()
-        .map(|text| file::stage(real, text))
-        .transpose()
-        .map_err(failed)?;
+        .map(|text| stage(plan, text, record_file));
+    let staged = staged.transpose().map_err(failed)?;
 
     hook(Step::Backup).map_err(failed)?;
-    if let Some(sha256) = &plan.backup {
-        record_file.keep_backup(sha256, &plan.before)?;
-    }
-    for (sha256, text) in &plan.adopted_backups {
-        if plan
-            .records
-            .iter()
-            .any(|record| record.sha256_before == *sha256)
-        {
-            record_file.keep_backup(sha256, text)?;
-        }
-    }
+    let backed_up = keep_backups(plan, record_file);
     hook(Step::Record).map_err(failed)?;
-    if plan.record_state == RecordFileState::Sound && plan.records != plan.records_before {
-        record_file.save(
-            &plan.records,
-            staged
-                .as_deref()
-                .map(|staged| (staged, &plan.records_before[..])),
-        )?;
+    let saved = backed_up.and_then(|()| save_records(plan, record_file, staged.as_deref()));
+    match saved {
+        Err(error) if plan.is_uninstall && staged.is_some() => *unsaved = Some(error),
+        saved => saved?,
     }
 
     hook(Step::Rename).map_err(failed)?;
@@ -110,4 +124,54 @@ fn write(plan: &Plan, record_file: &RecordFile, hook: Hook) -> Result<bool, Inst
     // Some file systems cannot sync a folder, and the rename has happened either way.
     let _ = real.parent().map(sync_dir);
     Ok(landed)
+}
+
+/// Puts the new text beside the config. An uninstall usually restores the text of a backup, and a
+/// link to that file needs no free space.
+fn stage(plan: &Plan, text: &str, record_file: &RecordFile) -> io::Result<PathBuf> {
+    let real = &plan.config.real;
+    file::stage(real, text).or_else(|error| {
+        let sha256 = sha256_hex(text);
+        let is_spare = plan.is_uninstall
+            && plan
+                .records
+                .iter()
+                .all(|record| record.sha256_before != sha256);
+        let backup = record_file.backup_path(&sha256);
+        match is_spare && std::fs::read(&backup).is_ok_and(|bytes| bytes == text.as_bytes()) {
+            true => file::stage_link(real, &backup).map_err(|_| error),
+            false => Err(error),
+        }
+    })
+}
+
+fn keep_backups(plan: &Plan, record_file: &RecordFile) -> Result<(), StateError> {
+    if let Some(sha256) = &plan.backup {
+        record_file.keep_backup(sha256, &plan.before)?;
+    }
+    let is_needed = |sha256: &String| {
+        plan.records
+            .iter()
+            .any(|record| record.sha256_before == *sha256)
+    };
+    let mut adopted = plan
+        .adopted_backups
+        .iter()
+        .filter(|(sha256, _)| is_needed(sha256));
+    adopted.try_for_each(|(sha256, text)| record_file.keep_backup(sha256, text))
+}
+
+/// Saves the plan's records. If there is a `staged` file, they apply once it has been renamed.
+fn save_records(
+    plan: &Plan,
+    record_file: &RecordFile,
+    staged: Option<&Path>,
+) -> Result<(), StateError> {
+    if plan.record_state != RecordFileState::Sound || plan.records == plan.records_before {
+        return Ok(());
+    }
+    record_file.save(
+        &plan.records,
+        staged.map(|staged| (staged, &plan.records_before[..])),
+    )
 }

@@ -34,6 +34,20 @@ pub fn stage(real: &Path, text: &str) -> io::Result<PathBuf> {
     Ok(staged.keep()?.1)
 }
 
+/// Does as [`stage`] with a hard link to `source`, which already has the text.
+pub fn stage_link(real: &Path, source: &Path) -> io::Result<PathBuf> {
+    let folder = real.parent().ok_or(io::ErrorKind::InvalidInput)?;
+    let staged = tempfile::Builder::new()
+        .prefix(&staging_prefix(real))
+        .make_in(folder, |path| std::fs::hard_link(source, path))?;
+    copy_attributes(
+        real,
+        &real.metadata()?,
+        &File::options().write(true).open(staged.path())?,
+    )?;
+    Ok(staged.keep()?.1)
+}
+
 /// Renames `staged` over `real` if that still holds `expected`, and says whether it did.
 pub fn land(staged: &Path, real: &Path, expected: &str) -> io::Result<bool> {
     // A large file may change while it is read, so its stamp is compared again afterwards.

@@ -70,6 +70,8 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
         enabled: !view.is_off(),
         state: Protection::Direct,
         approval: Status::None,
+        held: Vec::new(),
+        policy_user: None,
         server_id: None,
         options: None,
         reason: None,
@@ -94,6 +96,16 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
                 let message = format!("its approvals are those in {}", root.display());
                 row.advice.push(Note::new(Code::OtherStateRoot, message));
             }
+            if row.enabled {
+                let root = root.as_deref().unwrap_or(inspector.state.root());
+                row.problems.extend(inspector.state_problem(root));
+            }
+            if program != PORTABLE && root.is_none() && written.needs_recent_runtime() {
+                row.problems.extend(notes::older_runtime(inspector));
+            }
+            row.advice
+                .extend(notes::url_in_arguments(view, &written).filter(|_| advises));
+            row.policy_user = (written.options.policy.is_some()).then(|| Box::new(launch.clone()));
             row.options = Some(written.options.clone());
         }
         Wrapping::Garbled { .. } => {
@@ -123,8 +135,18 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
     }
     if written.url.is_some() || !written.command.is_empty() {
         let state = root.map(StateRoot::new);
-        match Store::new(state.as_ref().unwrap_or(inspector.state)).status(&launch) {
-            Ok(standing) => (row.approval, row.server_id) = (standing.status, standing.server_id),
+        let store = Store::new(state.as_ref().unwrap_or(inspector.state));
+        match store.status(&launch) {
+            Ok(standing) => {
+                (row.approval, row.server_id) = (standing.status, standing.server_id);
+                if row.approval == Status::Changed && row.awaits_approval() {
+                    row.held = row
+                        .server_id
+                        .as_ref()
+                        .and_then(|id| held(&store, id))
+                        .unwrap_or_default();
+                }
+            }
             Err(error) if row.options.is_some() => row
                 .problems
                 .push(Note::new(Code::ApprovalUnreadable, error)),
@@ -132,4 +154,24 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
         }
     }
     row
+}
+
+/// The names of what a server offers and a person has yet to decide on.
+fn held(store: &Store, id: &str) -> Option<Vec<String>> {
+    let review = store
+        .review(store.server(id).ok()??, store.current_captures(id).ok()?)
+        .ok()?;
+    let pins = review.pins.as_ref()?;
+    let tools = review
+        .unapproved_tools()
+        .filter(|tool| !pins.was_declined(&tool.sha256));
+    let instructions = review
+        .unapproved_instructions()
+        .map(|_| "instructions".to_owned());
+    let mut names: Vec<String> = tools
+        .map(|tool| tool.name.clone())
+        .chain(instructions)
+        .collect();
+    names.dedup();
+    Some(names)
 }

@@ -4,7 +4,7 @@ use super::opened::Opened;
 use crate::client::{Entry, is_reference};
 use crate::config::{Syntax, Target};
 use crate::install::note::{Code, Note};
-use crate::proxy_args::ProxyArgs;
+use crate::proxy_args::{ProxyArgs, is_credential_header};
 use crate::runner::{Kind, Runner, program_name};
 use crate::scan::Scanner;
 
@@ -34,14 +34,22 @@ pub fn on_entry(entry: &Entry, wrapper: &ProxyArgs, scanner: &Scanner) -> Vec<No
         Target::Remote(remote) => &remote.headers[..],
         _ => &[],
     };
-    let holds_secret = |(name, value): &&(String, String)| {
+    let is_secret = |name: &str, value: &str| {
         let mut found = Vec::new();
         scanner.scan_member(Some(name), value, &mut found);
-        !found.is_empty() && !is_reference(value)
+        !found.is_empty() || (value.contains("://") && is_secret_url(value, scanner))
     };
-    let values = entry.server.env.iter().chain(headers).filter(holds_secret);
-    let mut places: Vec<&str> = values.map(|(name, _)| name.as_str()).collect();
-    places.extend((scanner.mask_words(&words) != words).then_some("its arguments"));
+    let is_credential = |name: &String| wrapper.credential_variables().any(|known| known == name);
+    let variables = (entry.server.env.iter())
+        .filter(|(name, _)| wrapper.url_variable.as_ref() != Some(name))
+        .filter(|(name, value)| is_credential(name) || is_secret(name, value));
+    let headers = (headers.iter())
+        .filter(|(name, value)| is_credential_header(name) || is_secret(name, value));
+    let mut places: Vec<&str> = (variables.chain(headers))
+        .filter(|(_, value)| !value.is_empty() && !is_reference(value))
+        .map(|(name, _)| name.as_str())
+        .collect();
+    places.extend((scanner.mask_command(&words) != words).then_some("its arguments"));
     places.extend(
         wrapper
             .url
@@ -70,7 +78,7 @@ pub fn on_entry(entry: &Entry, wrapper: &ProxyArgs, scanner: &Scanner) -> Vec<No
 }
 
 pub fn is_secret_url(url: &str, scanner: &Scanner) -> bool {
-    scanner.mask_words(&[url.to_owned()]) != [url]
+    scanner.mask_command(&[url.to_owned()]) != [url]
 }
 
 /// The package that a runner such as `npx` fetches, if no exact version is given.

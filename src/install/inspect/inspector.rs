@@ -1,14 +1,17 @@
 //! What one run of a command knows about the machine.
 
-use std::cell::OnceCell;
-use std::path::Path;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use super::state_problem::state_problem;
 use crate::client::{Config, Entry, Lists};
 use crate::host::Host;
 use crate::install::note::{Code, Note};
 use crate::install::runtime::{Health, Runtime};
 use crate::proxy_args::ProxyArgs;
-use crate::scan::Scanner;
+use crate::scan::{self, RuleError, Scanner};
 use crate::state::StateRoot;
 
 /// Reads the facts that planning and checking share, each at most once.
@@ -17,7 +20,8 @@ pub struct Inspector<'a> {
     pub state: &'a StateRoot,
     pub lists: Lists<'a>,
     health: OnceCell<Health>,
-    scanner: OnceCell<Scanner>,
+    rules: OnceCell<Result<Scanner, RuleError>>,
+    state_problems: RefCell<HashMap<PathBuf, Option<Note>>>,
 }
 
 /// One entry, with the config and the machine that it is on.
@@ -35,7 +39,8 @@ impl<'a> Inspector<'a> {
             state,
             lists: Lists::new(host),
             health: OnceCell::new(),
-            scanner: OnceCell::new(),
+            rules: OnceCell::new(),
+            state_problems: RefCell::default(),
         }
     }
 
@@ -48,10 +53,26 @@ impl<'a> Inspector<'a> {
         self.health.get_or_init(|| self.runtime().health())
     }
 
-    /// The credential rules, with the user's own if they load. Most runs need none.
+    /// The credential rules with the user's own, or why those cannot be loaded. A command that
+    /// shows a config's words must stop at that error, since the rules may be there to hide them.
+    pub fn rules(&self) -> Result<&Scanner, &RuleError> {
+        self.rules.get_or_init(|| scan::load(self.state)).as_ref()
+    }
+
+    /// The credential rules, for a command that has checked [`Inspector::rules`]. Only an uninstall
+    /// goes on after an error there, with a warning, and it then has the built-in rules.
     pub fn scanner(&self) -> &Scanner {
-        self.scanner
-            .get_or_init(|| crate::scan::load(self.state).unwrap_or_else(|_| Scanner::new()))
+        static BUILT_IN: LazyLock<Scanner> = LazyLock::new(Scanner::new);
+        self.rules().unwrap_or(&BUILT_IN)
+    }
+
+    /// Why a proxy could not keep its receipts or approvals in the state root at `root`.
+    pub fn state_problem(&self, root: &Path) -> Option<Note> {
+        let mut known = self.state_problems.borrow_mut();
+        let problem = known.entry(root.to_owned());
+        problem
+            .or_insert_with(|| state_problem(&StateRoot::new(root)))
+            .clone()
     }
 
     /// The arguments that apply `verb` to the entry `name` of `config`, from the working directory.

@@ -10,6 +10,7 @@ mod opened;
 pub mod recognise;
 mod records;
 pub mod skip_reason;
+mod state_problem;
 
 pub use inspector::{EntryView, Inspector, same_place};
 pub use launch::launches;

@@ -1,6 +1,7 @@
 //! The notes that both a plan and a check can give about an entry.
 
-use super::inspector::EntryView;
+use super::advice::is_secret_url;
+use super::inspector::{EntryView, Inspector};
 use super::launch::finds_program;
 use super::opened::Opened;
 use super::recognise::PORTABLE;
@@ -35,34 +36,52 @@ pub fn not_on_path(view: EntryView) -> Option<Note> {
 /// Which layers `options` leave off, and how to turn them on.
 pub fn layers_off(view: EntryView, options: &ProxyOptions) -> Option<Note> {
     let only_logs = options.policy.is_some() && !options.enforce;
-    let mut flags = Vec::new();
-    if options.observe {
-        flags.extend(["--unset", "observe"]);
-    }
-    if options.no_approval {
-        flags.extend(["--unset", "no-approval"]);
-    }
-    if options.no_scan {
-        flags.extend(["--unset", "no-scan"]);
-    }
-    flags.extend(only_logs.then_some("--enforce"));
-    let message = match options {
-        ProxyOptions { observe: true, .. } => {
-            "it only observes: nothing waits for approval or is stopped"
-        }
-        ProxyOptions {
-            no_scan: true,
-            no_approval: true,
-            ..
-        } => "its approval gate and its credential rules are off",
-        ProxyOptions { no_scan: true, .. } => "its credential rules are off",
-        ProxyOptions {
-            no_approval: true, ..
-        } => "its approval gate is off",
-        _ if only_logs => "its policy is logged and not enforced",
-        _ => return None,
-    };
-    Some(Note::new(Code::LayerOff, message).run(view.command("install", &flags)))
+    let layers: [(bool, &str, &[&str]); 4] = [
+        (
+            options.observe,
+            "it only observes: nothing waits for approval or is stopped",
+            &["--unset", "observe"],
+        ),
+        (
+            options.no_approval,
+            "its approval gate is off",
+            &["--unset", "no-approval"],
+        ),
+        (
+            options.no_scan,
+            "its credential rules are off",
+            &["--unset", "no-scan"],
+        ),
+        (
+            only_logs,
+            "its policy is logged and not enforced, so nothing will be denied",
+            &["--enforce"],
+        ),
+    ];
+    let off = layers.into_iter().filter(|(is_off, ..)| *is_off);
+    let (reasons, flags): (Vec<_>, Vec<_>) = off.map(|(_, reason, flags)| (reason, flags)).unzip();
+    (!reasons.is_empty()).then(|| {
+        Note::new(Code::LayerOff, reasons.join("; ")).run(view.command("install", &flags.concat()))
+    })
+}
+
+/// The note for a runtime that is older than this program.
+pub fn older_runtime(inspector: &Inspector) -> Option<Note> {
+    let version = inspector.runtime().older_version()?;
+    let message =
+        format!("wrapped servers run version {version}, which is older than this program");
+    Some(Note::new(Code::RuntimeOlder, message).run(["doctor", "--fix"]))
+}
+
+/// The note for a wrapped entry that has a URL with a credential among its arguments.
+pub fn url_in_arguments(view: EntryView, wrapper: &ProxyArgs) -> Option<Note> {
+    let url = wrapper
+        .url
+        .as_ref()
+        .filter(|_| wrapper.url_variable.is_none())?;
+    let message = "its URL holds a credential, which other users of this machine can see in the list of processes; installing again moves it into a variable";
+    is_secret_url(url, view.inspector.scanner())
+        .then(|| Note::new(Code::CredentialInUrl, message).run(view.command("install", &[])))
 }
 
 /// The note for a record whose entry no longer exists.

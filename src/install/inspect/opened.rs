@@ -3,11 +3,15 @@
 use super::inspector::{EntryView, Inspector};
 use super::matching::{Adopted, adopt, match_records};
 use super::recognise::{PORTABLE, Wrapping, wrapping};
-use super::records::{Record, RecordFile};
-use crate::client::{Config, Entry, Reach, read_text};
-use crate::config::Document;
+use super::records::{Record, RecordFile, record_path};
+use crate::client::{Config, Entry, Reach, read_text_up_to};
+use crate::config::{Document, MAX_SIZE};
 use crate::install::error::InstallError;
 use crate::state::StateError;
+
+/// The most bytes that a config with records may have. Our wraps or its client may have taken it
+/// past the usual limit, and it must still be possible to unwrap it.
+const MAX_WRAPPED_SIZE: u64 = 16 * MAX_SIZE;
 
 /// A config that has been read, with what is known of its entries.
 pub struct Opened<'o> {
@@ -51,8 +55,12 @@ pub fn open<T>(
     config: &Config,
     work: impl FnOnce(&Opened) -> T,
 ) -> Result<(T, String), InstallError> {
+    let limit = match record_path(inspector.state, &config.real).exists() {
+        true => MAX_WRAPPED_SIZE,
+        false => MAX_SIZE,
+    };
     // Records are saved before their config changes, so they are read after it.
-    let text = read_text(&config.path);
+    let text = read_text_up_to(&config.path, limit);
     let is_missing = text.as_ref().is_err_and(|error| error.is_missing());
     let mut record_file = RecordFile::new(inspector.state, &config.real);
     let records = record_file.records();

@@ -34,10 +34,16 @@ pub enum Wrapping<'w> {
 }
 
 pub fn wrapping<'w>(entry: &'w Entry) -> Wrapping<'w> {
-    match &entry.server.target {
-        Target::Command(words) => of_words(words, entry.value.get(PYTHON_MARKER).is_some()),
-        _ => Wrapping::Direct,
+    let Target::Command(words) = &entry.server.target else {
+        return Wrapping::Direct;
+    };
+    let mut found = of_words(words, entry.value.get(PYTHON_MARKER).is_some());
+    if let Wrapping::Ours { wrapper, .. } = &mut found {
+        let own = |name: &str| entry.server.env.iter().find(|(key, _)| key == name);
+        // A variable that the entry does not set may still come from its client.
+        let _ = wrapper.resolve_url(|name| Some(own(name)?.1.as_str()));
     }
+    found
 }
 
 /// The guard that `words` start through a launcher such as `uv run`, `env` or a shell. A takeover

@@ -160,6 +160,11 @@ impl<'s> RecordFile<'s> {
         Ok(own.map(|name| format!("backups/{name}")).collect())
     }
 
+    /// Where the backup whose digest is `sha256` is kept.
+    pub fn backup_path(&self, sha256: &str) -> PathBuf {
+        self.state.path(&self.backup_file(sha256))
+    }
+
     pub fn keep_backup(&self, sha256: &str, text: &str) -> Result<(), StateError> {
         self.state
             .write_bytes(&self.backup_file(sha256), text.as_bytes())

@@ -8,7 +8,7 @@ use super::wrapped_entry::WrappedEntry;
 use crate::client::Entry;
 use crate::config::{Edit, Undo};
 use crate::digest::sha256_hex;
-use crate::install::inspect::launch::finds_program;
+use crate::install::inspect::launch::{finds_program, launch};
 use crate::install::inspect::recognise::PORTABLE;
 use crate::install::inspect::{Opened, Record, advice};
 use crate::install::note::{Code, Note};
@@ -112,6 +112,8 @@ pub fn build_edits<'o>(
         }
         changes.needs_runtime |= wrap.program != PORTABLE && !wrap.uses_other_state_root;
         changes.outcomes.push(Outcome {
+            policy_user: (wrap.wrapper.options.policy.is_some())
+                .then(|| Box::new(launch(opened.view(entry), wrap.wrapper.clone()))),
             gated: wrap.wrapper.options.gated(),
             state_root: wrap
                 .wrapper

@@ -7,6 +7,7 @@ use serde::Serialize;
 use crate::client::Entry;
 use crate::install::inspect::Record;
 use crate::install::note::{Code, Note};
+use crate::proxy_args::Launch;
 
 /// The part of a plan that depends on the job.
 #[derive(Default)]
@@ -36,6 +37,8 @@ pub struct Outcome {
     pub gated: bool,
     /// The state root that holds its approval, if commands have to name that.
     pub state_root: Option<PathBuf>,
+    /// How it starts, if it has a policy.
+    pub policy_user: Option<Box<Launch>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -62,6 +65,7 @@ impl Outcome {
             notes,
             gated: false,
             state_root: None,
+            policy_user: None,
         }
     }
 
@@ -77,6 +81,7 @@ impl Outcome {
             )],
             gated: false,
             state_root: None,
+            policy_user: None,
         }
     }
 }

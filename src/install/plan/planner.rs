@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use super::outcome::Outcome;
 use super::request::Request;
-use super::writable::check_writable;
+use super::writable::{check_writable, has_hard_links};
 use super::{repair, unwrap, wrap};
 use crate::client::Config;
 use crate::install::error::InstallError;
 use crate::install::inspect::matching::Adopted;
 use crate::install::inspect::{Inspector, Opened, Record, open};
-use crate::install::note::Note;
+use crate::install::note::{Code, Note};
 use crate::state::StateError;
 
 /// Makes plans.
@@ -50,6 +50,8 @@ pub struct Plan<'c> {
     /// The digest of `before`, if a new record needs a backup of it.
     pub backup: Option<String>,
     pub needs_runtime: bool,
+    /// Whether it only unwraps. Such a plan is applied even if our own state cannot be written.
+    pub is_uninstall: bool,
     pub adopted: Vec<Adopted>,
     /// The backups of the adopted records, by digest.
     pub adopted_backups: HashMap<String, String>,
@@ -94,9 +96,13 @@ impl<'a> Planner<'a> {
 
     /// Works out what `job` would do to `config`.
     pub fn plan<'c>(self, config: &'c Config<'c>, job: &Job) -> Result<Plan<'c>, InstallError> {
-        let (plan, before) = open(self.inspector, config, |opened| build(config, opened, job))?;
+        let (mut plan, before) = open(self.inspector, config, |opened| build(config, opened, job))?;
         if plan.after.is_some() {
-            check_writable(&config.real)?;
+            check_writable(&config.real, plan.is_uninstall)?;
+            if has_hard_links(&config.real) {
+                let message = "the file has another hard link, which keeps the wrapped entries; link it again, or uninstall there with --config and --force";
+                plan.notes.push(Note::new(Code::HardLink, message));
+            }
         }
         Ok(Plan { before, ..plan })
     }
@@ -131,6 +137,7 @@ fn build<'c>(config: &'c Config<'c>, opened: &Opened, job: &Job) -> Plan<'c> {
         records_before: opened.records.to_vec(),
         records: kept.cloned().chain(changes.added_records).collect(),
         backup: changes.backup,
+        is_uninstall: matches!(job, Job::Unwrap { .. }),
         needs_runtime: changes.needs_runtime,
         adopted: opened.adopted.to_vec(),
         adopted_backups: opened.record_file.adopted_backups.clone(),

@@ -14,8 +14,13 @@ use crate::install::inspect::recognise::{PORTABLE, PYTHON_MARKER, Wrapping, wrap
 use crate::install::inspect::skip_reason::{list_conflict, recorded_elsewhere, skip_reason};
 use crate::install::inspect::{EntryView, Record, advice, notes};
 use crate::install::note::{Code, Note};
+use crate::install::runtime::Runtime;
 use crate::policy::Policy;
 use crate::proxy_args::ProxyArgs;
+use crate::state::StateRoot;
+
+/// The variable that holds a URL which must not be an argument.
+const URL_VARIABLE: &str = "SUNGLASSES_URL";
 
 /// An entry as it will be once it is wrapped.
 pub struct WrappedEntry<'o> {
@@ -90,7 +95,16 @@ impl<'o> WrappedEntry<'o> {
         }
         if action == Action::TakenOver {
             notes.extend(inherited_policy(view, &wrapper)?);
-            notes.extend(notes::layers_off(view, &wrapper.options));
+        }
+        notes.extend(notes::layers_off(view, &wrapper.options));
+        if wrapper
+            .url
+            .as_ref()
+            .is_some_and(|url| may_hold_secret(view, url))
+        {
+            wrapper
+                .url_variable
+                .get_or_insert_with(|| URL_VARIABLE.to_owned());
         }
 
         let is_default = inspector.state.is_default(&inspector.host.home);
@@ -99,6 +113,9 @@ impl<'o> WrappedEntry<'o> {
         if let (Some(program), None, false) = (was, record, uses_other_state_root)
             && let Some(note) = recorded_elsewhere(view, program)
         {
+            return Err(note);
+        }
+        if uses_other_state_root && let Some(note) = older_runtime(&wrapper) {
             return Err(note);
         }
         let sets_home = entry.server.env.iter().any(|(name, _)| {
@@ -154,15 +171,14 @@ impl<'o> WrappedEntry<'o> {
         }
         if let Target::Remote(remote) = target {
             shape.make_local(&mut wanted, remote);
-            if advice::is_secret_url(&remote.url, inspector.scanner()) {
-                let message = "its URL holds a credential, which other users of this machine can now see in the list of processes";
-                notes.push(Note::new(Code::CredentialInUrl, message));
-            }
             let note = Note::new(
                 Code::SignIn,
                 "its sign-in, if it has one, now goes through Sunglasses",
             );
             notes.push(note.run(view.command("login", &[])));
+        }
+        if let (Some(name), Some(url)) = (&wrapper.url_variable, &wrapper.url) {
+            shape.set_variable(&mut wanted, name, url);
         }
         if let Some(variable) = &wrapper.http.client_secret_env {
             shape.pass_variable(&mut wanted, variable);
@@ -212,6 +228,27 @@ fn inherited_policy(view: EntryView, wrapper: &ProxyArgs) -> Result<Option<Note>
             format!("its policy was not found at {}", path.display()),
         ))),
     }
+}
+
+/// Whether `url` has a credential, or a variable that the client may replace by one. Other users of
+/// the machine can read a process's arguments, and not its variables.
+fn may_hold_secret(view: EntryView, url: &str) -> bool {
+    url.contains(['$', '{']) || advice::is_secret_url(url, view.inspector.scanner())
+}
+
+/// Why the runtime of the entry's own state root, which this run does not refresh, could not start
+/// it with these arguments.
+fn older_runtime(wrapper: &ProxyArgs) -> Option<Note> {
+    let root = wrapper
+        .state_root
+        .as_ref()
+        .filter(|_| wrapper.needs_recent_runtime())?;
+    let version = Runtime::new(&StateRoot::new(root)).older_version()?;
+    let message = format!(
+        "it would need a newer runtime than version {version}; pass --state-root {} to refresh that",
+        root.display()
+    );
+    Some(Note::new(Code::RuntimeOlder, message))
 }
 
 fn absolute_paths(wrapper: &ProxyArgs) -> Vec<PathBuf> {

@@ -6,7 +6,7 @@ use crate::install::error::InstallError;
 
 /// Refuses a file that a rename would harm, or that is not meant to be changed. The mode is
 /// checked as well as our access, so that root gets the same answer as anyone else.
-pub fn check_writable(real: &Path) -> Result<(), InstallError> {
+pub fn check_writable(real: &Path, is_uninstall: bool) -> Result<(), InstallError> {
     let is_read_only = |path: &Path| {
         #[cfg(unix)]
         if rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_err() {
@@ -24,7 +24,7 @@ pub fn check_writable(real: &Path) -> Result<(), InstallError> {
         "its folder is read-only; make it writable and try again"
     } else if is_anothers(real) {
         "it belongs to another user, and a new copy could not; run this as that user"
-    } else if has_hard_links(real) {
+    } else if !is_uninstall && has_hard_links(real) {
         "it has another hard link, which would keep the old content; use a symbolic link instead"
     } else {
         return Ok(());
@@ -50,13 +50,13 @@ fn is_anothers(_: &Path) -> bool {
 }
 
 #[cfg(unix)]
-fn has_hard_links(path: &Path) -> bool {
+pub fn has_hard_links(path: &Path) -> bool {
     path.metadata()
         .is_ok_and(|found| std::os::unix::fs::MetadataExt::nlink(&found) > 1)
 }
 
 /// The standard library gives the count of links only on Unix.
 #[cfg(not(unix))]
-fn has_hard_links(_: &Path) -> bool {
+pub fn has_hard_links(_: &Path) -> bool {
     false
 }

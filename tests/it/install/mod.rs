@@ -6,10 +6,13 @@ mod editing;
 mod files;
 mod manual;
 mod options;
+mod protected;
 mod records;
 mod secrets;
 mod selecting;
 mod undo;
+#[cfg(unix)]
+mod way_out;
 
 use std::path::PathBuf;
 
