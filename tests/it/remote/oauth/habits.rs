@@ -7,6 +7,9 @@ use super::provider::merged;
 use super::*;
 use crate::remote::encodings::compressed;
 
+/// How a token endpoint answers, given the tokens that it has issued.
+type Habit = fn(Exchange, Value);
+
 impl Story {
     /// Signs in, and renews twice.
     fn use_and_renew(&self) -> Run {
@@ -27,7 +30,7 @@ fn send_with(exchange: Exchange, tokens: Value, changes: Value) {
 
 #[test]
 fn tokens_are_taken_in_every_shape_that_servers_send() {
-    let habits: [fn(Exchange, Value); 8] = [
+    let habits: [Habit; 8] = [
         |to, tokens| to.reply_json(201, tokens),
         |to, tokens| send_with(to, tokens, json!({"expires_in": "3600", "scope": ["read"]})),
         |to, tokens| {
@@ -74,7 +77,7 @@ fn tokens_are_taken_in_every_shape_that_servers_send() {
 
 #[test]
 fn an_answer_without_tokens_fails_with_its_cause() {
-    let habits: [(fn(Exchange, Value), &str); 3] = [
+    let habits: [(Habit, &str); 3] = [
         (
             |to, _| to.reply_json(200, json!({"ok": false, "error": "bad_code"})),
             "bad_code",
