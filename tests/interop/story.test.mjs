@@ -29,8 +29,7 @@ test("server-filesystem is protected in VS Code's config, which then comes back 
 
   const refusal = await session.tools().then(assert.fail, (error) => error);
   assert.equal(refusal.data.reason_code, "APPROVAL_REQUIRED");
-  const [command] = refusal.message.match(/\S+ proxy approve \w+ --snapshot \w+$/);
-  assert.match(await home.agree("sh", "-c", command), /Tool read_text_file/);
+  assert.match(await home.follow(refusal.message), /Tool read_text_file/);
 
   const line = "Grüße, 世界, мир 😀\n";
   const large = line.repeat(Math.ceil(2 ** 20 / Buffer.byteLength(line)));

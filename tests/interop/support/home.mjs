@@ -71,12 +71,18 @@ export class Home {
     return (await this.run(["python", join(import.meta.dirname, "terminal.py"), ...command])).stdout;
   }
 
+  // Copies a refusal's command as a client displayed it, to the end of the line, and agrees to it.
+  follow(displayed) {
+    const [, command] = displayed.match(/run in a terminal: (.+)/) ?? assert.fail(displayed);
+    return this.agree("sh", "-c", command);
+  }
+
   approve(name) {
     return this.agree(SUNGLASSES, "approve", name, "--timeout", `${PATIENCE_MS / 1000}`);
   }
 
-  async approval(name) {
-    const { inventory } = JSON.parse(await this.sunglasses("list", "--json"));
+  async approval(name, ...options) {
+    const { inventory } = JSON.parse(await this.sunglasses("list", "--json", ...options));
     return inventory.find((row) => row.name === name).approval;
   }
 
