@@ -76,8 +76,8 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 fn looks(client: &Client, context: &Context) -> Vec<Look> {
     let mut looks = Vec::new();
     for files in &client.files {
-        for (place, _) in files.places(&context.host) {
-            let existing = place.existing();
+        for (place, _) in files.places(&context.host, &context.host.cwd) {
+            let existing = files.existing(&place);
             let found = !existing.is_empty();
             let paths = if found {
                 existing

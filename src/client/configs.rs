@@ -3,8 +3,12 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use super::paths::Place;
-use super::{Catalog, Client, Files, ReadError, Scope};
+use super::catalog::Catalog;
+use super::description::{Client, Files, Key, Scope};
+use super::paths::{Place, project_folders};
+use super::plugins::{Installed, Plugin};
+use super::read::{ReadError, read_text};
+use super::settings::Settings;
 use crate::config::{Document, Syntax};
 use crate::host::Host;
 
@@ -13,18 +17,19 @@ use crate::host::Host;
 pub struct Config<'c> {
     /// The path by which clients reach it.
     pub path: PathBuf,
-    /// The same with every link followed. This is what is edited, and what records go by.
+    /// The same with every link followed. This file is edited, and records are kept under its path.
     pub real: PathBuf,
     pub scope: Scope,
     /// The folder of the project that it belongs to, where that is known.
     pub project: Option<PathBuf>,
     pub reach: Reach,
-    /// The clients that are known to read it, the foremost first.
+    /// The clients that are known to read it. It is listed under the first.
     pub(super) readers: Vec<Reader<'c>>,
+    pub(super) plugin: Option<Plugin<'c>>,
     pub(super) catalog: &'c Catalog,
 }
 
-/// How a config came to be looked at.
+/// How a config was found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
     /// It is where a client looks.
@@ -35,51 +40,96 @@ pub enum Reach {
     Recorded,
 }
 
+/// A client, and the kind of file that it takes a config for.
 #[derive(Clone, Copy)]
 pub(super) struct Reader<'c> {
     pub client: &'c Client,
     pub files: &'c Files,
 }
 
-impl Files {
-    /// Where the client looks for these, each with the project's folder.
-    pub fn places<'h>(&self, host: &'h Host) -> Vec<(Place, &'h Path)> {
-        let above = if self.upward { levels_above(host) } else { 0 };
-        let folders = host.cwd.ancestors().take(1 + above);
-        folders
-            .flat_map(|folder| {
-                (self.paths.iter())
-                    .filter_map(move |path| Some((path.place(host, folder)?, folder)))
-            })
-            .collect()
+impl<'c> Reader<'c> {
+    pub fn servers(self) -> &'c [Key] {
+        self.client.servers(self.files)
+    }
+
+    /// A file that is never edited has another main purpose, and counts only if it has servers.
+    fn counts(self, path: &Path) -> bool {
+        let has_key = |text: String| match is_markdown(path) {
+            true => !front_matter_block(&text, self.servers()).is_empty(),
+            false => (self.servers().iter())
+                .any(|key| key.iter().all(|it| it == "*" || text.contains(it))),
+        };
+        self.files.refuse.is_none() || read_text(path).is_ok_and(has_key)
     }
 }
 
-/// How far up a project's files are sought. The home directory and those above it are no project.
-fn levels_above(host: &Host) -> usize {
-    let above = host.cwd.ancestors().skip(1);
-    above
-        .take_while(|folder| !host.home.starts_with(folder))
-        .count()
+impl Files {
+    /// Where the client looks for these when it starts in `start`, each with the project's folder.
+    pub fn places<'p>(&self, host: &Host, start: &'p Path) -> Vec<(Place, &'p Path)> {
+        let mut folders = project_folders(start, host);
+        folders.truncate(if self.upward { usize::MAX } else { 1 });
+        let places = folders.into_iter().flat_map(|folder| {
+            (self.paths.iter()).filter_map(move |path| Some((path.place(host, folder)?, folder)))
+        });
+        places.collect()
+    }
+
+    /// The files that exist at `place` or, for plugins, the folders.
+    pub fn existing(&self, place: &Place) -> Vec<PathBuf> {
+        match self.plugin {
+            Some(_) => place.folders(),
+            None => place.existing(),
+        }
+    }
 }
 
 impl Catalog {
     /// Every config that exists where a client looks.
     pub fn discover(&self, host: &Host) -> Vec<Config<'_>> {
+        self.discover_from(self.readers(), &Settings::new(host), &host.cwd)
+    }
+
+    /// The configs that `readers` would find if their clients were started in `start`.
+    pub(super) fn discover_from<'c>(
+        &'c self,
+        readers: impl Iterator<Item = Reader<'c>>,
+        settings: &Settings,
+        start: &Path,
+    ) -> Vec<Config<'c>> {
         let mut configs: Vec<Config> = Vec::new();
         let mut seen = HashMap::new();
-        for reader in self.readers() {
-            for (place, folder) in reader.files.places(host) {
-                for path in place.existing() {
+        for reader in readers {
+            let Reader { client, files } = reader;
+            for (place, project) in files.places(settings.host, start) {
+                let found = files.existing(&place).into_iter().flat_map(|path| {
+                    let Some(layout) = &files.plugin else {
+                        return Vec::from_iter(reader.counts(&path).then_some((path, None)));
+                    };
+                    let folder = &path;
+                    let installed = Installed {
+                        settings,
+                        client,
+                        files,
+                        layout,
+                        folder,
+                        project,
+                    };
+                    let configs = installed.configs().into_iter();
+                    configs.map(|(path, plugin)| (path, Some(plugin))).collect()
+                });
+                for (path, plugin) in found {
                     let config = self.config(path, Reach::Found);
                     let at = *seen.entry(config.real.clone()).or_insert(configs.len());
                     if at == configs.len() {
                         configs.push(Config {
-                            scope: reader.files.scope,
-                            project: (reader.files.scope == Scope::Project)
-                                .then(|| folder.to_owned()),
+                            scope: files.scope,
+                            project: (files.scope == Scope::Project).then(|| project.to_owned()),
+                            plugin,
                             ..config
                         });
+                    } else if let (Some(known), Some(plugin)) = (&mut configs[at].plugin, plugin) {
+                        // Several cached versions can lead to one folder, and one of them is current.
+                        known.is_off &= plugin.is_off;
                     }
                     configs[at].readers.push(reader);
                 }
@@ -98,36 +148,19 @@ impl Catalog {
             };
         }
         let likeness = |reader: &Reader| {
-            let each = reader
-                .files
-                .paths
-                .iter()
-                .map(|path| path.resemblance(&config.path));
-            each.max().unwrap_or_default()
+            let paths = reader.files.paths.iter();
+            let each = paths.map(|path| path.resemblance(&config.path));
+            (each.max().filter(|_| reader.files.plugin.is_none())).unwrap_or_default()
         };
-        let best = self
-            .readers()
-            .map(|reader| likeness(&reader))
-            .max()
-            .unwrap_or_default();
-        if let (count @ 1.., is_whole) = best {
-            let readers: Vec<_> = self
-                .readers()
-                .filter(|reader| likeness(reader) == best)
-                .collect();
-            if is_whole
-                && readers
-                    .iter()
-                    .any(|reader| reader.files.scope == Scope::Project)
-            {
+        let best = self.readers().map(|reader| likeness(&reader)).max();
+        if let Some(best @ (count @ 1.., is_whole)) = best {
+            let readers = self.readers().filter(|reader| likeness(reader) == best);
+            let readers: Vec<_> = readers.collect();
+            if is_whole && (readers.iter()).any(|reader| reader.files.scope == Scope::Project) {
                 config.project = config.path.ancestors().nth(count).map(Path::to_owned);
             }
-            // Many clients call a file `mcp.json`, so part of a path counts only if it is one's alone.
-            if is_whole
-                || readers
-                    .iter()
-                    .all(|reader| reader.client.id == readers[0].client.id)
-            {
+            // Many clients have an `mcp.json`, so part of a path counts only if one client has it.
+            if is_whole || (readers.iter()).all(|reader| reader.client.id == readers[0].client.id) {
                 config.readers = readers;
             }
         }
@@ -138,10 +171,8 @@ impl Catalog {
     pub(super) fn readers(&self) -> impl Iterator<Item = Reader<'_>> {
         [false, true].into_iter().flat_map(|secondary| {
             self.clients.iter().flat_map(move |client| {
-                let files = client
-                    .files
-                    .iter()
-                    .filter(move |files| files.secondary == secondary);
+                let files = client.files.iter();
+                let files = files.filter(move |files| files.secondary == secondary);
                 files.map(move |files| Reader { client, files })
             })
         })
@@ -156,6 +187,7 @@ impl Catalog {
             project: None,
             reach,
             readers: Vec::new(),
+            plugin: None,
             catalog: self,
         }
     }
@@ -181,30 +213,69 @@ impl<'c> Config<'c> {
         !self.readers.is_empty()
     }
 
-    /// Takes it that `client` reads the file, wherever the file is.
+    /// Assumes that `client` reads the file, wherever the file is.
     pub fn read_by(&mut self, client: &'c Client) {
-        let readers = client.files.iter().map(|files| Reader { client, files });
+        let files = client.files.iter();
+        let ordinary = files.filter(|files| files.plugin.is_none() && files.refuse.is_none());
+        let readers = ordinary.map(|files| Reader { client, files });
         self.readers.splice(..0, readers);
     }
 
-    /// Why it is to be left alone.
+    /// Why it is left alone, given that the user has not named it.
     pub fn leave(&self) -> Option<&'c str> {
         let reason = self.readers.first()?.files.leave.as_deref();
         reason.filter(|_| self.reach != Reach::Named)
     }
 
-    /// An error if a place for servers holds something else, which must not pass for none.
-    pub fn check_shape(&self, document: &Document) -> Result<(), ReadError> {
-        let fallback = (self.catalog.readers())
-            .filter(|reader| self.readers.is_empty() && reader.files.paths.is_empty());
-        (self.readers.iter().copied().chain(fallback))
-            .flat_map(|reader| reader.client.servers(reader.files))
-            .try_for_each(|path| document.check_shape(path))
-            .map_err(ReadError::parse(&self.path))
+    /// Why it must never be edited. Only a part of a Markdown file is parsed, so an edit would
+    /// lose the rest.
+    pub(super) fn refusal(&self) -> Option<&'c str> {
+        let reason = (self.readers.iter()).find_map(|reader| reader.files.refuse.as_deref());
+        reason.or(is_markdown(&self.path).then_some("it is in the front matter of a Markdown file"))
+    }
+
+    /// The folder that the client runs instead, if this config is in an unused copy of a plugin.
+    pub fn copy_of(&self) -> Option<&Path> {
+        self.plugin.as_ref()?.copy_of.as_deref()
+    }
+
+    /// Whether its client copies it to the user's other machines.
+    pub fn is_synced(&self) -> bool {
+        let mut markers = (self.readers.iter()).filter_map(|reader| reader.files.synced.as_ref());
+        // A profile's files are two folders below those of the default profile.
+        let folders = || self.path.ancestors().skip(1).take(3);
+        markers.any(|marker| folders().any(|folder| folder.join(marker).exists()))
     }
 
     pub fn parse<'t>(&self, text: &'t str) -> Result<Document<'t>, ReadError> {
-        let syntax = Syntax::of_name(&self.path).unwrap_or_else(|| Syntax::of_text(text));
+        let (syntax, text) = match self.readers.last() {
+            Some(reader) if is_markdown(&self.path) => {
+                (Syntax::Yaml, front_matter_block(text, reader.servers()))
+            }
+            _ => {
+                let syntax = Syntax::of_name(&self.path);
+                (syntax.unwrap_or_else(|| Syntax::of_text(text)), text)
+            }
+        };
         Document::parse(syntax, text).map_err(ReadError::parse(&self.path))
     }
+}
+
+fn is_markdown(path: &Path) -> bool {
+    (path.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+}
+
+/// The lines of a Markdown file's front matter that hold the servers. The other lines are left
+/// out, because clients accept descriptions there that are not valid YAML.
+fn front_matter_block<'t>(text: &'t str, servers: &[Key]) -> &'t str {
+    let rest = text.trim_start_matches('\u{feff}').strip_prefix("---");
+    let matter = (rest.and_then(|rest| rest.split("\n---").next())).unwrap_or_default();
+    let mut keys = servers.iter().filter_map(|key| key.first());
+    let Some(start) = keys.find_map(|key| matter.find(&format!("\n{key}:"))) else {
+        return "";
+    };
+    let block = &matter[start + 1..];
+    let starts_key = |at: &usize| block[at + 1..].starts_with(char::is_alphabetic);
+    let end = block.match_indices('\n').map(|(at, _)| at).find(starts_key);
+    &block[..end.unwrap_or(block.len())]
 }

@@ -4,9 +4,13 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::configs::Reader;
-use super::{Client, Config, Reach};
+use super::configs::{Config, Reach, Reader};
+use super::description::{Client, Key};
+use super::read::ReadError;
 use crate::config::{Document, Node, Server, Syntax, Target};
+
+/// How deep a file of no known client is searched for something that looks like a server.
+const SEARCH_DEPTH: usize = 4;
 
 /// One server in one config.
 pub struct Entry<'d> {
@@ -27,82 +31,143 @@ pub struct Entry<'d> {
     pub tied: bool,
     /// Whether it is in a place where none of the file's known readers looks.
     pub guessed: bool,
+    /// Why it must never be edited, if its file is of such a kind.
+    pub refusal: Option<&'d str>,
+    /// Its name, where its key is not one.
+    label: Option<String>,
 }
 
 impl Entry<'_> {
     pub fn name(&self) -> &str {
-        self.key.last().map_or("", String::as_str)
+        (self.label.as_ref().or(self.key.last())).map_or("", String::as_str)
     }
 }
 
 impl<'c> Config<'c> {
     /// The entries that the file's readers see, then those that any other client would. The
-    /// latter count only in a file that the user has pointed out, now or in an earlier install.
+    /// latter count only in a file that the user has named, now or in an earlier install.
     pub fn entries<'d>(&self, document: &'d Document<'d>) -> Vec<Entry<'d>>
     where
         'c: 'd,
     {
-        let known = self.readers.iter().map(|reader| (*reader, false));
-        let others = self.catalog.readers().filter(|reader| {
-            let mut syntaxes = reader
-                .files
-                .paths
-                .iter()
-                .map(|path| Syntax::of_name(path.text.as_ref()));
-            (reader.files.paths.is_empty() && document.syntax() == Syntax::Json)
-                || syntaxes.any(|syntax| syntax == Some(document.syntax()))
-        });
+        let plugin = self.plugin.as_ref();
+        // Manifests and the like have many other maps beside their servers.
+        let is_mixed = plugin.is_some() || self.refusal().is_some();
         let mut entries: Vec<Entry> = Vec::new();
-        let mut places: HashMap<Vec<String>, usize> = HashMap::new();
-        let mut searched = Vec::new();
-        for (Reader { client, files }, guessed) in known.chain(others.map(|reader| (reader, true)))
-        {
-            // A file that is only a map of servers has nothing to tell it from any other.
-            for path in client
-                .servers(files)
-                .iter()
-                .filter(|path| !(guessed && path.is_empty()))
-            {
-                if guessed && searched.contains(&path) {
+        let mut places: HashMap<Key, usize> = HashMap::new();
+        for (reader, path, guessed) in self.server_keys(document.syntax()) {
+            let client = reader.client;
+            for found in document.entries(path) {
+                if let Some(at) = places.get(&found.key) {
+                    let entry = &mut entries[*at];
+                    let is_client = |known: &&Client| known.id == client.id;
+                    if !guessed && !entry.also.iter().chain([&entry.client]).any(is_client) {
+                        entry.also.push(client);
+                    }
                     continue;
                 }
-                searched.push(path);
-                for found in document.entries(path) {
-                    if let Some(at) = places.get(&found.key) {
-                        let entry = &mut entries[*at];
-                        if !std::ptr::eq(entry.client, client) {
-                            entry.also.push(client);
-                        }
-                        continue;
-                    }
-                    let value = found.node.value();
-                    let Some(server) = client.entry.read(&value, found.tied) else {
-                        continue;
-                    };
-                    let starts = matches!(server.target, Target::Command(_) | Target::Remote(_));
-                    if !starts && (guessed || path.is_empty()) {
-                        continue;
-                    }
-                    places.insert(found.key.clone(), entries.len());
-                    entries.push(Entry {
-                        project: path
-                            .iter()
-                            .position(|step| step == "*")
-                            .map(|at| found.key[at].clone()),
-                        key: found.key,
-                        node: found.node,
-                        duplicated: found.duplicated
-                            || found.node.repeats_key(&|key| client.entry.edits(key)),
-                        tied: found.tied,
-                        value,
-                        server,
-                        client,
-                        also: Vec::new(),
-                        guessed: guessed && self.reach != Reach::Named,
-                    });
+                let value = found.node.value();
+                let Some(server) = client.entry.read(&value, found.tied) else {
+                    continue;
+                };
+                let starts = matches!(server.target, Target::Command(_) | Target::Remote(_));
+                let is_entry = match (guessed, path.is_empty()) {
+                    _ if places.contains_key(&found.key[..path.len()]) => false,
+                    (true, true) => starts && looks_like_server(&value),
+                    (false, false) if !is_mixed => starts || !reader.servers().contains(&found.key),
+                    _ => starts,
+                };
+                if !is_entry {
+                    continue;
                 }
+                let project = path.iter().position(|step| step == "*" && !is_mixed);
+                places.insert(found.key.clone(), entries.len());
+                entries.push(Entry {
+                    project: project.map(|at| found.key[at].clone()),
+                    key: found.key,
+                    node: found.node,
+                    duplicated: found.duplicated
+                        || found.node.repeats_key(&|key| client.entry.edits(key)),
+                    tied: found.tied,
+                    value,
+                    server,
+                    client,
+                    also: Vec::new(),
+                    guessed: guessed && self.reach != Reach::Named,
+                    refusal: self.refusal(),
+                    label: plugin.and_then(|plugin| plugin.server_name.clone()),
+                });
             }
         }
         entries
+    }
+
+    /// Each key that may hold servers, with its reader and whether that reader is a guess.
+    fn server_keys(&self, syntax: Syntax) -> Vec<(Reader<'c>, &'c Key, bool)> {
+        let is_manifest = self.plugin.as_ref().is_some_and(|it| it.is_manifest);
+        let mut keys = Vec::new();
+        for reader in &self.readers {
+            let known = reader.servers().iter();
+            let known = known.filter(|key| !(is_manifest && key.is_empty()));
+            keys.extend(known.map(|key| (*reader, key, false)));
+        }
+        for reader in self.catalog.readers() {
+            let (files, is_fallback) = (reader.files, reader.files.paths.is_empty());
+            let mut syntaxes = (files.paths.iter()).map(|path| Syntax::of_name(path.text.as_ref()));
+            let fits =
+                (is_fallback && syntax == Syntax::Json) || syntaxes.any(|it| it == Some(syntax));
+            for key in reader.servers() {
+                // A bare map of servers has no key to tell its client by.
+                let is_told = !key.is_empty() || (is_fallback && self.readers.is_empty());
+                let is_new = keys.iter().all(|(_, known, _)| *known != key);
+                if fits && is_told && is_new && files.refuse.is_none() {
+                    keys.push((reader, key, true));
+                }
+            }
+        }
+        // Any map can pass for a server at the top level, so the guesses with a key go first.
+        keys.sort_by_key(|(_, key, guessed)| (*guessed, *guessed && key.is_empty()));
+        keys
+    }
+
+    /// Checks a config in which no entry was found. It is an error if a place for servers holds
+    /// something else, or if a named file has what looks like a server in an unknown place.
+    pub fn check_shape(&self, document: &Document) -> Result<(), ReadError> {
+        if self.plugin.is_some() || self.refusal().is_some() {
+            return Ok(());
+        }
+        let fallback = (self.catalog.readers())
+            .filter(|reader| self.readers.is_empty() && reader.files.paths.is_empty());
+        (self.readers.iter().copied().chain(fallback))
+            .flat_map(Reader::servers)
+            .try_for_each(|path| document.check_shape(path))
+            .map_err(ReadError::parse(&self.path))?;
+        // A known client's file has other commands deeper down, such as its hooks.
+        let depth = match (self.reach, self.readers.is_empty()) {
+            (Reach::Named, true) => SEARCH_DEPTH,
+            (Reach::Named, false) => 1,
+            _ => 0,
+        };
+        let mut members = (0..depth).flat_map(|level| document.entries(&vec!["*".into(); level]));
+        match members.find(|found| looks_like_server(&found.node.value())) {
+            Some(found) => Err(ReadError::UnknownShape {
+                path: self.path.clone(),
+                key: found.key.join("."),
+            }),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Whether `value` is a server by its own keys. A hook or a package's `repository` is not.
+fn looks_like_server(value: &Value) -> bool {
+    let is_transport = |kind: &str| {
+        ["stdio", "local", "remote", "sse"].contains(&kind) || kind.to_lowercase().ends_with("http")
+    };
+    let has_command = value["command"].is_string() || value["command"].is_array();
+    let has_url = value["url"].is_string();
+    match value["type"].as_str() {
+        Some(kind) => is_transport(kind) && (has_command || has_url),
+        None => has_command || (has_url && value["name"].is_null()),
     }
 }

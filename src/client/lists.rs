@@ -1,186 +1,234 @@
 //! The lists by which a client allows, denies or switches off servers.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use serde::Deserialize;
+use regex::Regex;
 use serde_json::Value;
+use url::Url;
 
-use super::paths::Template;
-use super::{Client, Config, Entry, read_text};
-use crate::config::{Document, Syntax, Target};
-use crate::host::Host;
+use super::description::{Client, Key, Lists};
+use super::settings::{Setting, Settings};
+use super::variables::wildcard_matches;
+use crate::config::Target;
 
-/// Files that hold lists, and the keys that lead to each list.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Source {
-    paths: Vec<Template>,
-    allow: Option<Vec<String>>,
-    deny: Option<Vec<String>>,
-    off: Option<Vec<String>>,
-}
-
-/// The list in a file that speaks against wrapping an entry.
+/// What the list in a file has against an entry that is wrapped.
 pub enum Objection {
-    /// It allows the entry as it is, and would not allow it wrapped.
+    /// The allow-list has the server's own command, and not the wrapped one.
     Allow(PathBuf),
-    /// It denies the entry, which might get past it wrapped.
+    /// The list blocks the server, and not the wrapped command.
+    Bypass(PathBuf),
+    /// The deny-list blocks the wrapped command.
     Deny(PathBuf),
+    /// The allow-list has neither command, so a wrap changes nothing.
+    Unlisted(PathBuf),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Kind {
-    Allow,
-    Deny,
-    Off,
+enum Decision {
+    /// There is no allow-list, or it has this command or URL.
+    Allowed,
+    AllowedByName,
+    Denied(PathBuf),
+    NotAllowed(PathBuf),
 }
 
-struct Item {
-    file: PathBuf,
-    /// The keys that lead to it.
-    key: Vec<String>,
-    value: Value,
+/// The lists that one client applies in one project.
+pub(super) struct ProjectLists {
+    allow: Vec<Rc<Setting>>,
+    deny: Vec<Rc<Setting>>,
+    off: Vec<Rc<Setting>>,
+    name_suffices: bool,
 }
 
-type Cache = HashMap<(String, Kind, PathBuf), Rc<Vec<Item>>>;
-
-/// Reads each list once. One that cannot be read says nothing.
-pub struct Lists<'h> {
-    host: &'h Host,
-    cache: RefCell<Cache>,
+/// A server as a list sees it. Both sides are compared with their variables expanded.
+pub(super) struct Subject<'a> {
+    pub name: &'a str,
+    pub target: &'a Target,
+    pub expand: &'a dyn Fn(&str) -> String,
 }
 
-impl<'h> Lists<'h> {
-    pub fn new(host: &'h Host) -> Lists<'h> {
-        Lists {
-            host,
-            cache: RefCell::default(),
+impl ProjectLists {
+    pub fn read(settings: &Settings, client: &Client, folder: &Path) -> ProjectLists {
+        let find = |lists: &Lists, key: &Option<Key>| match key {
+            Some(key) => settings.find(client, &lists.paths, key, folder),
+            None => Vec::new(),
+        };
+        let is_list = |found: &Rc<Setting>| found.value.is_array() || found.value.is_object();
+        let all = |sources: &[Lists], key: fn(&Lists) -> &Option<Key>| -> Vec<_> {
+            let found = sources.iter().flat_map(|lists| find(lists, key(lists)));
+            found.filter(is_list).collect()
+        };
+        let exclusive = client.lists.iter().find(|lists| {
+            let found = find(lists, &lists.exclusive).pop();
+            found.is_some_and(|found| !matches!(found.value, Value::Null | Value::Bool(false)))
+        });
+        let allowing = exclusive.map_or(&client.lists[..], std::slice::from_ref);
+        let mut off = all(&client.lists, |lists| &lists.off);
+        off.retain(|list| folder_of(list).is_none_or(|own| folder.starts_with(own)));
+        ProjectLists {
+            allow: all(allowing, |lists| &lists.allow),
+            deny: all(&client.lists, |lists| &lists.deny),
+            off,
+            name_suffices: allowing.iter().any(|lists| lists.name_suffices),
         }
     }
 
-    /// What any client of `entry` has against its going from `before` to `after`.
-    pub fn objection(
-        &self,
-        config: &Config,
-        entry: &Entry,
-        before: &[Target],
-        after: &[Target],
-    ) -> Option<Objection> {
-        let covers = |item: &Item, forms: &[Target]| {
-            forms.iter().any(|target| item.covers(entry.name(), target))
-        };
-        entry.also.iter().chain([&entry.client]).find_map(|client| {
-            let denied = self.items(client, Kind::Deny, config);
-            if let Some(item) = denied
-                .iter()
-                .find(|item| covers(item, before) || covers(item, after))
-            {
-                return Some(Objection::Deny(item.file.clone()));
-            }
-            let allowed = self.items(client, Kind::Allow, config);
-            // Once a list names commands, a name no longer lets a command through.
-            let by_command = allowed
-                .iter()
-                .any(|item| item.value["serverCommand"].is_array());
-            let counts = |item: &&Item| !by_command || item.value["serverName"].is_null();
-            let item = allowed.iter().find(|item| covers(item, before))?;
-            let stays = allowed
-                .iter()
-                .filter(counts)
-                .any(|item| covers(item, after));
-            (!stays).then(|| Objection::Allow(item.file.clone()))
+    /// What the lists have against a server that is `before` when direct and `after` when wrapped.
+    pub fn objection(&self, before: &Subject, after: &Subject) -> Option<Objection> {
+        use Decision::{Allowed, AllowedByName, Denied, NotAllowed};
+        match (self.decide(before), self.decide(after)) {
+            (_, Denied(file)) | (Denied(file), NotAllowed(_)) => Some(Objection::Deny(file)),
+            (Denied(file), _) | (NotAllowed(file), AllowedByName) => Some(Objection::Bypass(file)),
+            (NotAllowed(_), NotAllowed(file)) => Some(Objection::Unlisted(file)),
+            (_, NotAllowed(file)) => Some(Objection::Allow(file)),
+            (_, Allowed | AllowedByName) => None,
+        }
+    }
+
+    /// Whether the server `name` is switched off. A list of names that is not kept for one folder
+    /// applies only to a server that `is_of_project`.
+    pub fn is_off(&self, name: &str, is_of_project: bool) -> bool {
+        self.off.iter().any(|list| {
+            let applies = is_of_project || folder_of(list).is_some();
+            list.value[name]["enabled"] == false
+                || (applies && matchers(&list.value).any(|item| item == name))
         })
     }
 
-    /// Whether the client has `entry` switched off somewhere other than in the entry.
-    pub fn is_off(&self, config: &Config, entry: &Entry) -> bool {
-        let project = entry
-            .project
-            .as_deref()
-            .map_or(self.project(config), Path::new);
-        let items = self.items(entry.client, Kind::Off, config);
-        items.iter().any(|item| match item.key.as_slice() {
-            [name] if item.value.is_object() => {
-                name == entry.name() && item.value["enabled"] == false
-            }
-            [_, folder, _, _] => item.value == entry.name() && project.starts_with(folder),
-            _ => item.value == entry.name() && config.project.is_some(),
-        })
-    }
-
-    fn project<'a>(&'a self, config: &'a Config) -> &'a Path {
-        config.project.as_deref().unwrap_or(&self.host.cwd)
-    }
-
-    fn items(&self, client: &Client, kind: Kind, config: &Config) -> Rc<Vec<Item>> {
-        let project = self.project(config);
-        let read = || {
-            let mut items = Vec::new();
-            for source in &client.lists {
-                let keys = match kind {
-                    Kind::Allow => &source.allow,
-                    Kind::Deny => &source.deny,
-                    Kind::Off => &source.off,
-                };
-                let Some(keys) = keys else { continue };
-                let places = source
-                    .paths
-                    .iter()
-                    .filter_map(|path| path.place(self.host, project));
-                let files = places.flat_map(|place| place.existing());
-                items.extend(files.filter_map(|file| items_in(&file, keys)).flatten());
-            }
-            Rc::new(items)
+    fn decide(&self, subject: &Subject) -> Decision {
+        let has_name =
+            |list: &Setting| matchers(&list.value).any(|it| it["serverName"] == subject.name);
+        let denies = |list: &&Rc<Setting>| has_name(list) || subject.is_in(&list.value);
+        if let Some(list) = self.deny.iter().find(denies) {
+            return Decision::Denied(list.file.clone());
+        }
+        let Some(first) = self.allow.first() else {
+            return Decision::Allowed;
         };
-        let key = (client.id.clone(), kind, project.to_owned());
-        self.cache
-            .borrow_mut()
-            .entry(key)
-            .or_insert_with(read)
-            .clone()
+        // Once a list has commands, a name no longer allows a command. The same goes for URLs.
+        let kind = match subject.target {
+            Target::Remote(_) => "serverUrl",
+            _ => "serverCommand",
+        };
+        let has_kind = |list: &&Rc<Setting>| matchers(&list.value).any(|it| !it[kind].is_null());
+        let by_kind = self.allow.iter().find(has_kind);
+        let name_counts = self.name_suffices || by_kind.is_none();
+        if self.allow.iter().any(|list| subject.is_in(&list.value)) {
+            Decision::Allowed
+        } else if name_counts && self.allow.iter().any(|list| has_name(list)) {
+            Decision::AllowedByName
+        } else {
+            Decision::NotAllowed(by_kind.unwrap_or(first).file.clone())
+        }
     }
 }
 
-fn items_in(file: &Path, keys: &[String]) -> Option<Vec<Item>> {
-    let text = read_text(file).ok()?;
-    // One of these files can be huge, and seldom has the list.
-    text.contains(keys.last().map_or("", String::as_str))
-        .then_some(())?;
-    let document = Document::parse(Syntax::of_name(file)?, &text).ok()?;
-    let items = document.entries(keys).into_iter().map(|found| Item {
-        file: file.to_owned(),
-        key: found.key,
-        value: found.node.value(),
-    });
-    Some(items.collect())
+/// The folder that a list is kept for, if its key is like `projects.FOLDER.list`.
+fn folder_of(list: &Setting) -> Option<&String> {
+    list.key.get(1).filter(|_| list.key.len() == 3)
 }
 
-impl Item {
-    /// Claude Code and VS Code list matchers. Codex maps each name to an `identity`.
-    fn covers(&self, name: &str, target: &Target) -> bool {
-        let identity = &self.value["identity"];
-        let is_named = self.key.last().is_some_and(|key| key == name);
-        let matches = match target {
+fn matchers(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+impl Subject<'_> {
+    /// Whether `list` has its command or URL. A list is an array of matchers, or a map from each
+    /// name to an `identity`.
+    fn is_in(&self, list: &Value) -> bool {
+        let (identity, expand) = (&list[self.name]["identity"], self.expand);
+        match self.target {
             Target::Command(words) => {
+                // A reference whose value only the client knows may turn out to be anything.
+                let is_same = |listed: &Value, word: &str| {
+                    let (listed, word) =
+                        (expand(listed.as_str().unwrap_or_default()), expand(word));
+                    listed == word || listed.contains("${") || word.contains("${")
+                };
                 let command = &identity["command"];
-                self.value["serverCommand"]
-                    .as_array()
-                    .is_some_and(|listed| listed == words)
-                    || (is_named && (*command == words[0] || command["executable"] == words[0]))
+                matchers(list).any(|item| all_match(&item["serverCommand"], words, is_same))
+                    || *command == words[0]
+                    || (command["executable"] == words[0]
+                        && all_match(&command["args"], &words[1..], value_matches))
             }
             Target::Remote(remote) => {
-                let pattern = |listed: &str| glob::Pattern::escape(listed).replace("[*]", "*");
-                let listed = self.value["serverUrl"]
-                    .as_str()
-                    .and_then(|url| glob::Pattern::new(&pattern(url)).ok());
-                listed.is_some_and(|listed| listed.matches(&remote.url))
-                    || (is_named && !identity["url"].is_null())
+                let url = expand(&remote.url);
+                let mut patterns = matchers(list).filter_map(|item| item["serverUrl"].as_str());
+                patterns.any(|pattern| url_matches(&expand(pattern), &url))
+                    || value_matches(&identity["url"], &url)
             }
             _ => false,
-        };
-        matches || self.value["serverName"] == name
+        }
+    }
+}
+
+fn all_match(listed: &Value, words: &[String], matches: impl Fn(&Value, &str) -> bool) -> bool {
+    listed.as_array().is_some_and(|listed| {
+        listed.len() == words.len() && listed.iter().zip(words).all(|(it, word)| matches(it, word))
+    })
+}
+
+/// Whether `word` is the string `matcher`, or matches it as an exact value, a prefix or a regex.
+fn value_matches(matcher: &Value, word: &str) -> bool {
+    let text = |key: &str| matcher[key].as_str().unwrap_or_default();
+    match text("match") {
+        "exact" => word == text("value"),
+        "prefix" => word.starts_with(text("value")),
+        "regex" => Regex::new(&format!(r"\A(?:{})\z", text("expression")))
+            .is_ok_and(|regex| regex.is_match(word)),
+        _ => matcher == word,
+    }
+}
+
+/// Whether `url` matches a `serverUrl` pattern. Letter case, a default port and a final dot of the
+/// host make no difference, and a pattern with no path matches any path.
+fn url_matches(pattern: &str, url: &str) -> bool {
+    let pattern = pattern.to_lowercase();
+    let (Ok(parsed), Some((scheme, rest))) = (Url::parse(url), pattern.split_once("://")) else {
+        return url.contains("${") || wildcard_matches(&pattern, &url.to_lowercase());
+    };
+    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+    let with_port = authority
+        .rsplit_once(':')
+        .filter(|(_, port)| !port.contains(']'));
+    let (host, port) = with_port.unwrap_or((authority, ""));
+    let has_port = match (port, parsed.port_or_known_default()) {
+        ("", _) => parsed.port().is_none() || host.contains('*'),
+        (_, number) => wildcard_matches(port, &number.unwrap_or_default().to_string()),
+    };
+    let real_host = parsed.host_str().unwrap_or_default();
+    let mut paths = [url::Position::AfterPath, url::Position::AfterQuery].into_iter();
+    let has_path = |end| {
+        let real = parsed[url::Position::BeforePath..end].to_lowercase();
+        wildcard_matches(path.trim_end_matches('/'), real.trim_matches('/'))
+            || wildcard_matches(&format!("/{path}"), &real)
+    };
+    wildcard_matches(scheme, parsed.scheme())
+        && wildcard_matches(host.trim_end_matches('.'), real_host.trim_end_matches('.'))
+        && has_port
+        && (path.is_empty() || paths.any(has_path))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_pattern_goes_by_where_the_url_leads() {
+        for (pattern, url, matches) in [
+            ("https://a.test", "https://a.test/mcp?x=1", true),
+            ("https://a.test/", "https://A.TEST.:443/mcp", true),
+            ("https://a.test:443/mcp", "https://a.test/x/../mcp/", true),
+            ("*://*.test/v1/*", "http://a.test:8080/v1/", true),
+            ("http://[::1]:*", "http://[::1]:9/mcp", true),
+            ("https://a.test/**", "https://a.test/a/b", true),
+            ("*", "https://a.test/", true),
+            ("https://a.test", "https://a.test:8443/", false),
+            ("https://a.test", "http://a.test/", false),
+            ("https://*.test", "https://b.example/a.test", false),
+            ("https://a.test/mcp", "https://a.test/other", false),
+        ] {
+            assert_eq!(url_matches(pattern, url), matches, "{pattern} {url}");
+        }
     }
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::host::{Host, Os};
 
 /// A path such as `~/.cursor/mcp.json` or `windows:${APPDATA}/x/*.json`.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Template {
     pub os: Option<Os>,
@@ -36,7 +36,7 @@ impl TryFrom<String> for Template {
             .find_map(|(mark, os)| Some((Some(*os), text.strip_prefix(mark)?)));
         let (os, text) = marked.unwrap_or((None, &text));
         let text = text.replace('\\', "/");
-        let is_rooted = ["~/", "./", "<app>/", "/"]
+        let is_rooted = ["~/", "./", "<app>/", "<plugin>/", "/"]
             .iter()
             .any(|root| text.starts_with(root))
             || (text.starts_with("${") && text.contains('}'))
@@ -49,7 +49,12 @@ impl TryFrom<String> for Template {
 }
 
 impl Template {
-    /// Where it leads for the project in `project`, unless it does not apply on `host`.
+    /// Whether it is relative to a project's folder.
+    pub(super) fn is_in_project(&self) -> bool {
+        self.text.starts_with("./")
+    }
+
+    /// Where it leads, unless it does not apply on `host`. `./` and `<plugin>/` stand for `project`.
     pub fn place(&self, host: &Host, project: &Path) -> Option<Place> {
         if self.os.is_some_and(|os| os != host.os) {
             return None;
@@ -84,8 +89,14 @@ impl Place {
         self.below(self.base.clone())
     }
 
-    /// What exists there. A link that leads nowhere counts, so that it gets reported, and so does
-    /// a folder of the user's that cannot be entered, as `FOLDER/.`.
+    /// The folders that exist there.
+    pub(super) fn folders(&self) -> Vec<PathBuf> {
+        let found = self.matches().flatten();
+        found.filter(|path| path.is_dir()).collect()
+    }
+
+    /// The files that exist there. A broken link counts, so that it gets reported, and so does a
+    /// folder of the user's that cannot be entered, as `FOLDER/.`.
     pub fn existing(&self) -> Vec<PathBuf> {
         let is_system = self.base.parent().is_none();
         let closed_folder = |path: &Path, error: &io::Error| {
@@ -99,19 +110,30 @@ impl Place {
                 Err(error) => closed_folder(&path, &error),
             });
         }
-        let pattern = self.below(glob::Pattern::escape(&self.base.to_string_lossy()).into());
-        let found = glob::glob(&pattern.to_string_lossy()).into_iter().flatten();
-        let counted = found.filter_map(|found| match found {
+        let counted = self.matches().filter_map(|found| match found {
             Ok(found) => (!found.is_dir()).then_some(found),
             Err(failed) => closed_folder(failed.path(), failed.error()),
         });
         counted.collect()
     }
 
+    fn matches(&self) -> impl Iterator<Item = glob::GlobResult> + use<> {
+        let pattern = self.below(glob::Pattern::escape(&self.base.to_string_lossy()).into());
+        glob::glob(&pattern.to_string_lossy()).into_iter().flatten()
+    }
+
     fn below(&self, mut base: PathBuf) -> PathBuf {
         base.extend(self.below.split('/').filter(|part| !part.is_empty()));
         base
     }
+}
+
+/// `start` and the folders above it that may belong to its project. The home directory and the
+/// folders above that never do.
+pub(super) fn project_folders<'p>(start: &'p Path, host: &Host) -> Vec<&'p Path> {
+    let above = start.ancestors().skip(1);
+    let above = above.take_while(|folder| !host.home.starts_with(folder));
+    [start].into_iter().chain(above).collect()
 }
 
 fn split_root(text: &str) -> (&str, &str) {
@@ -126,7 +148,7 @@ fn resolve(text: &str, host: &Host, project: &Path) -> Option<Place> {
     let (root, below) = split_root(text);
     let base = match root {
         "~" => host.home.clone(),
-        "." => project.to_owned(),
+        "." | "<plugin>" => project.to_owned(),
         "<app>" => {
             let folder = match host.os {
                 Os::Linux => "${XDG_CONFIG_HOME:-~/.config}",

@@ -15,6 +15,11 @@ pub enum ReadError {
     TooLarge(PathBuf),
     #[error("cannot parse {}: {source}", path.display())]
     Parse { path: PathBuf, source: ParseError },
+    #[error(
+        "{} has an unknown shape: `{key}` looks like a server, but no known client reads one there; move it under the key that its client uses, or describe the client (see `sunglasses clients --help`)",
+        path.display()
+    )]
+    UnknownShape { path: PathBuf, key: String },
 }
 
 impl ReadError {

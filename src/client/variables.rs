@@ -1,13 +1,17 @@
 //! Expands the variables in an entry as its client would, where their values can be known.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::{MAIN_SEPARATOR_STR, Path};
+use std::rc::Rc;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 use serde::Deserialize;
 
-use crate::host::Host;
+use crate::host::{Host, Os};
+
+pub(super) type Variables = BTreeMap<String, String>;
 
 /// A way of writing variables that a client understands.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
@@ -40,9 +44,13 @@ static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Expands the words of one entry, and remembers what it could not.
 pub struct Expander<'a> {
-    pub forms: &'a [Form],
-    pub host: &'a Host,
-    pub workspace: Option<&'a Path>,
+    pub(super) forms: &'a [Form],
+    pub(super) host: &'a Host,
+    /// The client's own environment.
+    pub(super) variables: Rc<Variables>,
+    pub(super) workspace: Option<&'a Path>,
+    /// The reference that stands for the folder of the entry's plugin, and that folder.
+    pub(super) plugin: Option<(&'a str, &'a Path)>,
     /// The references whose values only the client knows.
     pub unexpanded: Vec<String>,
 }
@@ -60,6 +68,39 @@ pub fn is_reference(value: &str) -> bool {
         .is_some_and(|found| found.len() == value.len())
         && !value.contains(":-")
         && (value.ends_with('}') || value.chars().all(is_name))
+}
+
+/// The names of the variables that `word` refers to, in any client's form.
+pub fn referenced_names(word: &str) -> impl Iterator<Item = &str> {
+    REFERENCE.find_iter(word).filter_map(|found| {
+        let inside = found.as_str().trim_matches(['$', '{', '}']);
+        inside.trim_start_matches("env:").split(":-").next()
+    })
+}
+
+/// Whether `text` matches one of `patterns`, in any letter case. In a pattern `*` is any text, and
+/// a pattern that starts with `!` is an exception to the others.
+pub fn matches_any(patterns: &[String], text: &str) -> bool {
+    let text = text.to_ascii_uppercase();
+    let matches = |pattern: &str| wildcard_matches(&pattern.to_ascii_uppercase(), &text);
+    let mut exceptions = patterns.iter().filter_map(|it| it.strip_prefix('!'));
+    patterns.iter().any(|pattern| matches(pattern)) && !exceptions.any(matches)
+}
+
+/// Whether `text` matches `pattern`, in which only `*` is special.
+pub(super) fn wildcard_matches(pattern: &str, text: &str) -> bool {
+    let mut escaped = glob::Pattern::escape(pattern).replace("[*]", "*");
+    while escaped.contains("**") {
+        escaped = escaped.replace("**", "*");
+    }
+    glob::Pattern::new(&escaped).is_ok_and(|pattern| pattern.matches(text))
+}
+
+/// The value of a variable, even if it is empty. Windows ignores the case of names.
+pub(super) fn value_of<'v>(variables: &'v Variables, name: &str, os: Os) -> Option<&'v String> {
+    let is_same = |key: &str| os == Os::Windows && key.eq_ignore_ascii_case(name);
+    let in_other_case = || Some(variables.iter().find(|(key, _)| is_same(key))?.1);
+    variables.get(name).or_else(in_other_case)
 }
 
 impl Expander<'_> {
@@ -86,11 +127,16 @@ impl Expander<'_> {
             return format!("${}", self.replace(&reference[1..]));
         }
         let inside = |open: &str| reference.strip_prefix(open)?.strip_suffix('}');
-        let variable = |name: &str| self.host.var(name).map(str::to_owned);
+        if let Some((name, folder)) = self.plugin
+            && inside("${") == Some(name)
+        {
+            return folder.display().to_string();
+        }
+        let variable = |name: &str| value_of(&self.variables, name, self.host.os).cloned();
         let value = if reference.starts_with("${{") {
             self.has(Form::Template).then_some(None)
         } else if let Some(name) = inside("${env:") {
-            self.has(Form::EnvPrefix).then(|| variable(name))
+            self.has(Form::EnvPrefix).then(|| variable(name.trim()))
         } else if let Some(name) = inside("${").filter(|_| self.has(Form::Editor)) {
             Some(self.editor_value(name))
         } else if let Some(name) = inside("${") {

@@ -28,4 +28,5 @@ pub use remote::Remote;
 pub use rewrite::{Edit, EditError, Undo};
 pub use shape::{Server, Shape, Target};
 pub use syntax::Syntax;
+pub use transport::PROXY_VARIABLES;
 pub use tree::Node;

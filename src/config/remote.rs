@@ -3,7 +3,7 @@
 use crate::proxy_args::{HeaderEnv, ProxyArgs, is_credential_header};
 
 /// What a URL entry says.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Remote {
     pub url: String,
     /// The headers whose values stand in the entry.

@@ -6,6 +6,18 @@ use super::remote::Remote;
 use super::shape::{Object, Shape, copy};
 use crate::proxy_args::{HeaderEnv, ProxyArgs};
 
+/// The variables that tell how to reach the network through a proxy.
+pub const PROXY_VARIABLES: [&str; 8] = [
+    "HTTPS_PROXY",
+    "https_proxy",
+    "HTTP_PROXY",
+    "http_proxy",
+    "ALL_PROXY",
+    "all_proxy",
+    "NO_PROXY",
+    "no_proxy",
+];
+
 impl Shape {
     /// Takes the URL and all that belongs to it out of `entry`, and gives it the variables that
     /// [`Remote::describe`] names. The command is set apart from this.
@@ -112,7 +124,8 @@ impl Shape {
             .as_ref()
             .and_then(|key| body.get_mut(key))
         {
-            list.retain(|name| !passed.iter().any(|ours| name == *ours));
+            let ours = || passed.iter().map(|it| it.as_str()).chain(PROXY_VARIABLES);
+            list.retain(|name| !ours().any(|ours| name == ours));
         }
         for key in self.passed_variables.iter().chain([&self.env]) {
             let is_empty = |value: &Value| {

@@ -1,5 +1,6 @@
 //! Compares each entry of a config with its record, its backup and the runtime.
 
+mod client;
 mod integrity;
 mod policies;
 mod row;

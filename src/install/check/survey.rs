@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 
+use super::client::check_client;
 use super::integrity::integrity_problems;
 use super::row::{Protection, Row};
 use super::start::check_start;
@@ -9,6 +10,7 @@ use crate::approval::{Status, Store};
 use crate::client::{Config, Entry};
 use crate::config::Target;
 use crate::install::error::InstallError;
+use crate::install::inspect::client_notes::caution;
 use crate::install::inspect::launch::{launch, written_args};
 use crate::install::inspect::recognise::{PORTABLE, Wrapping, wrapping};
 use crate::install::inspect::skip_reason::{UNREADABLE_WRAP, skip_reason};
@@ -92,6 +94,7 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
             };
             row.reason = notes::layers_off(view, &written.options);
             check_start(view, record, &launch, &mut row);
+            check_client(view, &written, &mut row);
             if let (PORTABLE, Some(root)) = (program, &root) {
                 let message = format!("its approvals are those in {}", root.display());
                 row.advice.push(Note::new(Code::OtherStateRoot, message));
@@ -129,7 +132,7 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
                     .run(install()),
                 ),
                 (_, Target::Remote(_)) => Some(notes::remote(view)),
-                _ => None,
+                _ => caution(view, &written, ""),
             });
         }
     }

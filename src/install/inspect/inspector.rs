@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::state_problem::state_problem;
-use crate::client::{Config, Entry, Lists};
+use crate::client::{ClientView, Config, Entry, EntryInClient};
 use crate::host::Host;
 use crate::install::note::{Code, Note};
 use crate::install::runtime::{Health, Runtime};
@@ -18,7 +18,7 @@ use crate::state::StateRoot;
 pub struct Inspector<'a> {
     pub host: &'a Host,
     pub state: &'a StateRoot,
-    pub lists: Lists<'a>,
+    clients: ClientView<'a>,
     health: OnceCell<Health>,
     rules: OnceCell<Result<Scanner, RuleError>>,
     state_problems: RefCell<HashMap<PathBuf, Option<Note>>>,
@@ -37,7 +37,7 @@ impl<'a> Inspector<'a> {
         Inspector {
             host,
             state,
-            lists: Lists::new(host),
+            clients: ClientView::new(host),
             health: OnceCell::new(),
             rules: OnceCell::new(),
             state_problems: RefCell::default(),
@@ -109,7 +109,7 @@ impl<'a> Inspector<'a> {
     }
 }
 
-impl EntryView<'_> {
+impl<'a> EntryView<'a> {
     /// The arguments that apply `verb` to this entry.
     pub fn command(self, verb: &str, flags: &[&str]) -> Vec<String> {
         (self.inspector).command(verb, self.entry.name(), self.config, flags)
@@ -117,7 +117,16 @@ impl EntryView<'_> {
 
     /// Whether the client has the entry switched off.
     pub fn is_off(self) -> bool {
-        self.entry.server.off || self.inspector.lists.is_off(self.config, self.entry)
+        self.in_client().is_off()
+    }
+
+    /// The entry as its client sees it, together with that client's other files.
+    pub fn in_client(self) -> EntryInClient<'a> {
+        EntryInClient {
+            view: &self.inspector.clients,
+            config: self.config,
+            entry: self.entry,
+        }
     }
 }
 

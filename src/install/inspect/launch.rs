@@ -1,11 +1,9 @@
 //! Works out how its client would start an entry: the arguments, variables and directory.
 
-use std::path::{Path, PathBuf};
-
 use super::inspector::{EntryView, Inspector};
 use super::opened::open;
 use super::recognise::{Wrapping, wrapping};
-use crate::client::{Config, Expander, Scope};
+use crate::client::{Config, Scope, referenced_names};
 use crate::config::Target;
 use crate::install::error::InstallError;
 use crate::proxy_args::{Launch, ProxyArgs};
@@ -28,7 +26,15 @@ pub fn launches(inspector: &Inspector, config: &Config) -> Result<Vec<Launch>, I
 /// How the entry would start if its arguments in the config were `wrapper`.
 pub fn launch(view: EntryView, mut wrapper: ProxyArgs) -> Launch {
     let EntryView { config, entry, .. } = view;
-    let mut expander = expander(view);
+    let in_client = view.in_client();
+    let mut expander = in_client.expander();
+    let command = wrapper.command.iter().map(|word| word.to_string_lossy());
+    let words = (wrapper.url.iter().map(Into::into)).chain(command);
+    let has_variable =
+        |word: &str| !entry.client.variables.is_empty() && referenced_names(word).next().is_some();
+    let variable_words = (words.enumerate())
+        .filter_map(|(at, word)| has_variable(&word).then_some(at))
+        .collect();
     let (options, http) = (&mut wrapper.options, &mut wrapper.http);
     for word in &mut wrapper.command {
         *word = expander.expand(&word.to_string_lossy()).into();
@@ -49,82 +55,44 @@ pub fn launch(view: EntryView, mut wrapper: ProxyArgs) -> Launch {
     {
         *word = expander.expand(word);
     }
-    let env = entry
-        .server
-        .env
-        .iter()
-        .map(|(name, value)| (name.clone(), expander.expand(value)));
+    let environment = in_client.environment(&mut expander);
+    let (merged, _) = in_client.merged();
     Launch {
         name: entry.name().to_owned(),
         config: config.path.clone(),
         from_project: config.scope == Scope::Project,
         // An entry that is marked as disabled counts as such, even if its client ignores the mark.
-        disabled: view.is_off()
-            || entry.value["disabled"] == true
-            || entry.value["enabled"] == false,
+        disabled: view.is_off() || merged["disabled"] == true || merged["enabled"] == false,
         wrapper,
-        env: env.collect(),
-        cwd: directory(view),
+        env: environment.from_entry,
+        client_env: environment.from_client,
+        cwd: in_client.directory(),
+        variable_words,
         unexpanded: expander.unexpanded,
-    }
-}
-
-/// Expands variables as the entry's client does.
-pub fn expander(view: EntryView) -> Expander {
-    let EntryView { config, entry, .. } = view;
-    Expander {
-        forms: &entry.client.variables,
-        host: view.inspector.host,
-        workspace: config.project.as_deref(),
-        unexpanded: Vec::new(),
-    }
-}
-
-/// The working directory that the client would give the server. A client that is started in a
-/// terminal passes on its own directory, which is assumed to be the current one.
-pub fn directory(view: EntryView) -> PathBuf {
-    let EntryView { config, entry, .. } = view;
-    let project = entry
-        .project
-        .as_deref()
-        .map(Path::new)
-        .or(config.project.as_deref());
-    let base = project
-        .filter(|project| !view.inspector.host.cwd.starts_with(project))
-        .unwrap_or(&view.inspector.host.cwd);
-    match entry
-        .server
-        .cwd
-        .as_ref()
-        .filter(|_| !entry.client.ignores_cwd)
-    {
-        Some(cwd) => {
-            let path = base.join(expander(view).expand(cwd));
-            dunce::canonicalize(&path).unwrap_or(path)
-        }
-        None => base.to_owned(),
     }
 }
 
 /// Whether the server's program exists. `None` means that only the client can tell.
 pub fn finds_program(view: EntryView, program: &str) -> Option<bool> {
-    let EntryView { config, entry, .. } = view;
-    let mut expander = expander(view);
+    let in_client = view.in_client();
+    let mut expander = in_client.expander();
     let program = expander.expand(program);
-    let own = entry
-        .server
-        .env
-        .iter()
-        .find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
-    let own = own.map(|(_, path)| expander.expand(path));
-    let directory = directory(view);
-    let folders = || [&directory].into_iter().chain(&config.project);
+    let directory = in_client.directory();
+    let folders = || [&directory].into_iter().chain(&view.config.project);
     let is_in = |path: Option<&str>| {
         folders().any(|folder| which::which_in(&program, path, folder).is_ok())
     };
-    let is_found =
-        is_in(view.inspector.host.var("PATH")) || (own.is_some() && is_in(own.as_deref()));
-    (is_found || expander.unexpanded.is_empty()).then_some(is_found)
+    if is_in(view.inspector.host.var("PATH")) {
+        return Some(true);
+    }
+    let launch = launch(view, ProxyArgs::default());
+    let mut environment = launch.environment(view.inspector.host).into_iter();
+    let path = environment.find(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+    let path = path.map(|(_, path)| path).unwrap_or_default();
+    let is_open =
+        !expander.unexpanded.is_empty() || launch.unexpanded.iter().any(|open| path.contains(open));
+    let is_found = is_in(Some(&path));
+    (is_found || !is_open).then_some(is_found)
 }
 
 /// The proxy's arguments as the entry has them. For an entry that we have not wrapped, they are the

@@ -1,6 +1,7 @@
 //! Reads a config and its records, and tells what each entry is. Nothing here edits a config.
 
 pub mod advice;
+pub mod client_notes;
 pub mod git;
 mod inspector;
 pub mod launch;

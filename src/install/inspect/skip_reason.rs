@@ -3,8 +3,8 @@
 
 use std::path::Path;
 
+use super::client_notes::{blanked_variable, list_note, merged, unused_copy};
 use super::inspector::{EntryView, same_place};
-use super::launch::{directory, expander};
 use super::recognise::{Wrapping, launched_guard};
 use super::records::record_path;
 use crate::client::{Entry, Objection};
@@ -13,11 +13,12 @@ use crate::install::note::{Code, Note};
 use crate::proxy_args::{HttpOptions, ProxyArgs};
 use crate::remote::{RemoteError, parse_url};
 use crate::state::StateRoot;
-use crate::text::command_line;
 
 /// Why `entry` cannot be edited at all, whether to wrap or to unwrap it.
 pub fn not_editable(entry: &Entry) -> Option<Note> {
-    if entry.duplicated {
+    if let Some(reason) = entry.refusal {
+        Some(Note::new(Code::NotYours, reason))
+    } else if entry.duplicated {
         let message = "it has a duplicate key, and clients differ in which one counts; remove one";
         Some(Note::new(Code::DuplicateKey, message))
     } else if entry.tied {
@@ -41,6 +42,8 @@ pub fn skip_reason(view: EntryView, wrapping: &Wrapping) -> Option<Note> {
     let (code, message) = match (&entry.server.target, wrapping) {
         _ if let Some(note) = not_editable(entry) => return Some(note),
         (_, Wrapping::Ours { .. }) => return None,
+        _ if let Some(note) = unused_copy(view) => return Some(note),
+        _ if config.leave().is_none() && let Some(note) = merged(view) => return Some(note),
         (Target::Nothing, _) if entry.value.get("settings").is_some() => {
             (Code::Extension, "an extension starts it, so it has no command to wrap".to_owned())
         }
@@ -69,54 +72,15 @@ pub fn skip_reason(view: EntryView, wrapping: &Wrapping) -> Option<Note> {
 /// Why the entry cannot have the command line `words`, which spell out `wrapper`: its URL is
 /// unusable, or the client's allow- or deny-list would decide differently.
 pub fn list_conflict(view: EntryView, wrapper: &ProxyArgs, words: &[String]) -> Option<Note> {
-    let EntryView { config, entry, .. } = view;
-    let mut expander = expander(view);
+    let in_client = view.in_client();
     if let Some(url) = &wrapper.url
-        && let Some(note) = unfit_url(&expander.expand(url), &wrapper.http)
+        && let Some(note) = unfit_url(&in_client.expander().expand(url), &wrapper.http)
     {
         return Some(note);
     }
-    // A client may compare its list with the words before or after their variables are expanded.
-    let mut forms = |target: Target| {
-        let expanded = match target.clone() {
-            Target::Command(words) => {
-                Target::Command(words.iter().map(|word| expander.expand(word)).collect())
-            }
-            Target::Remote(remote) => Target::Remote(Remote {
-                url: expander.expand(&remote.url),
-                ..remote
-            }),
-            other => other,
-        };
-        [target, expanded]
-    };
-    let (before, after) = (
-        forms(entry.server.target.clone()),
-        forms(Target::Command(words.to_vec())),
-    );
-    Some(
-        match view
-            .inspector
-            .lists
-            .objection(config, entry, &before, &after)?
-        {
-            Objection::Deny(file) => Note::new(
-                Code::Denied,
-                format!(
-                    "the deny-list in {} blocks it, and a wrapped command could get past that",
-                    file.display()
-                ),
-            ),
-            Objection::Allow(file) => Note::new(
-                Code::AllowList,
-                format!(
-                    "the allow-list in {} would stop matching it; have this command allowed first: {}",
-                    file.display(),
-                    command_line(view.inspector.scanner().mask_words(words)),
-                ),
-            ),
-        },
-    )
+    let after = Target::Command(words.to_vec());
+    let objection = in_client.objection(&view.entry.server.target, &after)?;
+    (!matches!(objection, Objection::Unlisted(_))).then(|| list_note(view, &objection, words))
 }
 
 /// Why an entry that launches `program` cannot move to this state root: its backup would stay in
@@ -136,7 +100,7 @@ pub fn recorded_elsewhere(view: EntryView, program: &str) -> Option<Note> {
 
 /// Whether the command may be several words to a client or its shell, and one to the proxy.
 fn is_ambiguous(view: EntryView, words: &[String]) -> bool {
-    let mut expander = expander(view);
+    let mut expander = view.in_client().expander();
     let program = expander.expand(&words[0]);
     let program = expander
         .unexpanded
@@ -157,7 +121,7 @@ fn is_ambiguous(view: EntryView, words: &[String]) -> bool {
             .split_whitespace()
             .skip(1)
             .any(|word| is_rooted(word) || (word.starts_with('-') && word != "-"));
-    let exists = directory(view).join(Path::new(&program)).is_file();
+    let exists = view.in_client().directory().join(&program).is_file();
     !exists && (for_shell || !is_one_path)
 }
 
@@ -165,12 +129,15 @@ pub const UNREADABLE_WRAP: &str =
     "it runs `sunglasses proxy` with words that this version cannot read";
 
 fn unfit_remote(entry: &Entry, remote: &Remote) -> Option<Note> {
-    let mut values = remote
+    let values = remote
         .headers
         .iter()
         .map(|(_, value)| value)
         .chain([&remote.url]);
-    if entry.client.variables.is_empty() && values.any(|value| value.contains("${")) {
+    if let Some(note) = blanked_variable(entry.client, values.clone()) {
+        return Some(note);
+    }
+    if entry.client.variables.is_empty() && values.clone().any(|value| value.contains("${")) {
         let message = "it has variables that the client may not expand in a command entry";
         return Some(Note::new(Code::RemoteVariables, message));
     }

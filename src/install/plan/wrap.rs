@@ -8,6 +8,7 @@ use super::previous_options::PreviousOptions;
 use super::request::Request;
 use super::wrapped_entry::WrappedEntry;
 use crate::client::Reach;
+use crate::install::inspect::client_notes::caution;
 use crate::install::inspect::{Opened, git, notes};
 
 pub fn plan<'o>(opened: &'o Opened, names: &[String], request: &Request) -> Changes<'o> {
@@ -22,6 +23,13 @@ pub fn plan<'o>(opened: &'o Opened, names: &[String], request: &Request) -> Chan
             let tracked = (wrap.becomes_personal && *is_tracked).then(|| notes::tracked(view));
             if let Some(note) = tracked.or(wrap.unportable.take()) {
                 if !is_named && *is_tracked {
+                    return Err(note);
+                }
+                wrap.notes.push(note);
+            }
+            let is_new = wrap.action != Action::Updated || wrap.becomes_personal;
+            if let Some(note) = caution(view, &wrap.wrapper, &wrap.program).filter(|_| is_new) {
+                if names.is_empty() {
                     return Err(note);
                 }
                 wrap.notes.push(note);

@@ -8,7 +8,7 @@ use super::outcome::Action;
 use super::previous_options::lost_file;
 use super::request::Request;
 use crate::client::Entry;
-use crate::config::Target;
+use crate::config::{PROXY_VARIABLES, Target};
 use crate::install::inspect::launch::{launch, written_args};
 use crate::install::inspect::recognise::{PORTABLE, PYTHON_MARKER, Wrapping, wrapping};
 use crate::install::inspect::skip_reason::{list_conflict, recorded_elsewhere, skip_reason};
@@ -180,7 +180,8 @@ impl<'o> WrappedEntry<'o> {
         if let (Some(name), Some(url)) = (&wrapper.url_variable, &wrapper.url) {
             shape.set_variable(&mut wanted, name, url);
         }
-        if let Some(variable) = &wrapper.http.client_secret_env {
+        let for_network = wrapper.url.iter().flat_map(|_| PROXY_VARIABLES);
+        for variable in for_network.chain(wrapper.http.client_secret_env.as_deref()) {
             shape.pass_variable(&mut wanted, variable);
         }
         if let (Action::TakenOver, Some(keys)) = (action, wanted.as_object_mut()) {

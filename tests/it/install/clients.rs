@@ -1,11 +1,46 @@
 //! Each client's files and shapes, as `fixtures/CLIENT/CASE/{path,before,after}` show them.
 
+#[cfg(unix)]
+mod launch;
+mod lists;
+mod merged;
+mod places;
+
 use std::path::Path;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{TWO, column, on_this_system, project};
 use crate::support::Sandbox;
+
+/// Gives the sandbox a copy of a built-in client whose files under `/etc` are in `~/etc` instead.
+fn move_etc_home(sandbox: &Sandbox, id: &str) {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("clients/{id}.toml"));
+    let text = std::fs::read_to_string(file).unwrap();
+    let text = text
+        .replace("linux:/etc", "/etc")
+        .replace("\"/etc", "\"~/etc");
+    sandbox.write(&format!("~/.sunglasses/proxy/clients/{id}.toml"), text);
+}
+
+/// A config whose `mcpServers` are these.
+fn servers(servers: Value) -> String {
+    json!({"mcpServers": servers}).to_string()
+}
+
+/// Each row of `list` as its name, its state, `off` if it is, and the codes of its notes.
+fn rows(sandbox: &Sandbox) -> Vec<String> {
+    let report = sandbox.run(&["list", "--json"]).exits(0).json();
+    let describe = |row: &Value| {
+        let problems = row["problems"].as_array().into_iter().flatten();
+        let codes = problems.chain([&row["reason"]]).map(|note| &note["code"]);
+        let words = [&row["name"], &row["state"]].into_iter().chain(codes);
+        let off = (row["enabled"] == false).then_some("off");
+        Vec::from_iter(words.filter_map(Value::as_str).chain(off)).join(" ")
+    };
+    let rows = report["inventory"].as_array().unwrap();
+    rows.iter().map(describe).collect()
+}
 
 /// The wraps are portable, so that no fixture depends on where the test runs.
 #[test]
@@ -161,105 +196,4 @@ fn a_named_file_is_told_from_its_content() {
         sandbox.write(path, text);
         assert_eq!(column(&sandbox, &["--config", path], "client"), [client]);
     }
-}
-
-#[test]
-fn an_allow_list_or_deny_list_that_would_stop_matching_is_respected() {
-    let command = json!([{"serverCommand": ["mock", "x"]}]);
-    for (settings, complaint) in [
-        (json!({"allowedMcpServers": command}), Some("allow-list")),
-        (
-            json!({"allowedMcpServers": [{"serverName": "a"}, command[0]]}),
-            Some("have this command allowed"),
-        ),
-        (json!({"deniedMcpServers": command}), Some("deny-list")),
-        (json!({"allowedMcpServers": [{"serverName": "a"}]}), None),
-        (
-            json!({"deniedMcpServers": [{"serverCommand": ["else"]}]}),
-            None,
-        ),
-    ] {
-        let sandbox = project(TWO);
-        sandbox.write("~/.claude/settings.json", settings.to_string());
-        let run = sandbox.run(&["install", "a", "--portable"]);
-        assert_eq!(
-            sandbox.read(".mcp.json") == TWO,
-            complaint.is_some(),
-            "{settings}"
-        );
-        match complaint {
-            Some(complaint) => run.exits(2).complains(complaint).complains("settings.json"),
-            None => run.exits(0),
-        };
-    }
-
-    let sandbox = project(TWO);
-    let wrapped =
-        json!({"serverCommand": ["sunglasses", "proxy", "--name", "a", "--", "mock", "x"]});
-    sandbox.write(
-        ".claude/settings.json",
-        json!({"allowedMcpServers": [command[0], wrapped]}).to_string(),
-    );
-    sandbox.run(&["install", "a", "--portable"]).exits(0);
-}
-
-#[test]
-fn codexs_requirements_are_respected() {
-    const CONFIG: &str = "[mcp_servers.a]\ncommand = 'mock'\n";
-    // The list's real place is under /etc, so a copy of the client moves it into the scratch home.
-    let client = include_str!("../../../clients/codex.toml").replace("/etc/codex", "~/etc");
-    for (requirements, declines) in [
-        ("[mcp_servers.a.identity]\ncommand = 'mock'", true),
-        (
-            "[mcp_servers.a]\nidentity = { command = { executable = 'mock', args = [] } }",
-            true,
-        ),
-        ("[mcp_servers.b.identity]\ncommand = 'mock'", false),
-        ("allowed_approval_policies = ['never']", false),
-    ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("~/.sunglasses/proxy/clients/codex.toml", &client);
-        sandbox.write("~/.codex/config.toml", CONFIG);
-        sandbox.write("~/etc/requirements.toml", requirements);
-        let run = sandbox.run(&["install", "a", "--client", "codex", "--portable"]);
-        assert_eq!(
-            sandbox.read("~/.codex/config.toml") == CONFIG,
-            declines,
-            "{requirements}"
-        );
-        match declines {
-            true => run.exits(2).complains("requirements.toml"),
-            false => run.exits(0),
-        };
-    }
-}
-
-#[test]
-fn each_client_has_its_own_way_to_switch_a_server_off() {
-    let sandbox = project(
-        r#"{"mcpServers": {"ignored": {"command": "m", "disabled": true}, "listed": {"command": "m"}}}"#,
-    );
-    sandbox.write(
-        ".claude/settings.local.json",
-        r#"{"disabledMcpjsonServers": ["listed"]}"#,
-    );
-    let user = json!({"mcpServers": {"here": {"command": "m"}}, "projects": {sandbox.project.to_str().unwrap(): {"disabledMcpServers": ["here"]}}});
-    sandbox.write("~/.claude.json", user.to_string());
-    sandbox.write(
-        ".codex/config.toml",
-        "[mcp_servers.c]\ncommand = 'm'\nenabled = false",
-    );
-    sandbox.write("~/.gemini/settings.json", TWO);
-    sandbox.write(
-        "~/.gemini/mcp-server-enablement.json",
-        r#"{"b": {"enabled": false}}"#,
-    );
-    assert_eq!(
-        column(&sandbox, &[], "name"),
-        ["here", "ignored", "listed", "c", "a", "b"]
-    );
-    assert_eq!(
-        column(&sandbox, &[], "enabled"),
-        [false, true, false, false, true, false]
-    );
 }

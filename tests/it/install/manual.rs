@@ -28,12 +28,14 @@ fn the_page_of_clients_is_current() {
                 .iter()
                 .filter(|files| files["scope"] == scope);
             let paths = files.flat_map(|files| {
-                let mark = if files["leave"].is_null() { "" } else { " †" };
+                let is_wrapped = files["leave"].is_null() && files["refuse"].is_null();
+                let mark = if is_wrapped { "" } else { " †" };
+                let end = if files["plugin"].is_null() { "" } else { "/" };
                 files["paths"]
                     .as_array()
                     .unwrap()
                     .iter()
-                    .map(move |path| format!("`{}`{mark}", path.as_str().unwrap()))
+                    .map(move |path| format!("`{}{end}`{mark}", path.as_str().unwrap()))
             });
             paths.collect::<Vec<_>>().join("<br>")
         };
