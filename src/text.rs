@@ -49,7 +49,7 @@ pub fn command_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String
     quoted.join(" ")
 }
 
-fn quote(word: &str, os: Os) -> String {
+pub fn quote(word: &str, os: Os) -> String {
     let plain = |c: char| {
         c.is_alphanumeric() || "-_./:=@+,".contains(c) || (os == Os::Windows && c == '\\')
     };

@@ -4,7 +4,8 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use sha2::Sha256;
 
-use super::{Server, Store};
+use super::identity::Server;
+use super::store::Store;
 use crate::state::{StateError, Stored};
 
 /// How many findings of one server stay available to `allow`.

@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
+use super::redaction::MARKER;
 use crate::scan::Scanner;
 use crate::text::{is_hidden, visible};
 
@@ -117,10 +118,11 @@ pub fn flags(
         flags.insert(Flag::LookAlikeName);
     }
     let mut names = BTreeSet::new();
-    if super::masked(value, scanner) != *value {
-        flags.insert(Flag::Credential);
-    }
+
     each_string(value, &mut |text| {
+        if text.contains(MARKER) {
+            flags.insert(Flag::Credential);
+        }
         if hides_characters(text) {
             flags.insert(Flag::HiddenCharacters);
         }
@@ -211,7 +213,7 @@ impl fmt::Display for Flag {
             Flag::Padding => write!(f, "holds a long blank gap, which can hide text in a client"),
             Flag::Credential => write!(
                 f,
-                "holds what looks like a credential. The model will read the characters that [REDACTED:count] hides from you, and they could say anything"
+                "held what looks like a credential. The model gets [REDACTED] in its place, as you do"
             ),
             Flag::LookAlikeName => {
                 write!(f, "has a name that mixes alphabets, to look like another")

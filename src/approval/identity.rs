@@ -5,44 +5,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::item::Item;
 use super::project::depends_on_directory;
+use super::variables::loads_code;
 use crate::digest::sha256_hex;
 use crate::proxy_args::{Launch, ProxyArgs};
-use crate::scan::Scanner;
+use crate::scan::{Scanner, mask_for_id};
 use crate::text::{command_line, visible};
 
 /// Opens the hashed text. A change to what the id covers needs a new number and a migration.
 const FORMULA: &str = "sunglasses server id 1";
-
-/// Variables that make a program load or run code that its command line does not name.
-const CODE_VARIABLES: &[&str] = &[
-    "BASH_ENV",
-    "CLASSPATH",
-    "DOTNET_STARTUP_HOOKS",
-    "DYLD_INSERT_LIBRARIES",
-    "DYLD_LIBRARY_PATH",
-    "JAVA_TOOL_OPTIONS",
-    "JDK_JAVA_OPTIONS",
-    "LD_AUDIT",
-    "LD_LIBRARY_PATH",
-    "LD_PRELOAD",
-    "NODE_OPTIONS",
-    "NODE_PATH",
-    "NPM_CONFIG_REGISTRY",
-    "PERL5LIB",
-    "PERL5OPT",
-    "PIP_EXTRA_INDEX_URL",
-    "PIP_INDEX_URL",
-    "PYTHONHOME",
-    "PYTHONPATH",
-    "PYTHONSTARTUP",
-    "RUBYLIB",
-    "RUBYOPT",
-    "UV_DEFAULT_INDEX",
-    "UV_INDEX",
-    "UV_INDEX_URL",
-    "_JAVA_OPTIONS",
-];
 
 /// A server as it is stored and shown. It holds no credential.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +25,7 @@ pub struct Server {
     pub target: Target,
     /// The working directory, only where it decides which code runs.
     pub directory: Option<PathBuf>,
-    /// The variables that load code. They are shown in a review but are not part of the id.
+    /// The variables that load code. Each needs approval, but none is part of the id.
     pub code_variables: BTreeMap<String, String>,
 }
 
@@ -71,20 +43,11 @@ impl Server {
         cwd: &Path,
         env: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Server {
-        // Only the built-in rules take part, so that the id is the same for every client.
-        let scanner = Scanner::new();
-        let words: Vec<String> = match &wrapper.url {
-            Some(url) => vec![url.clone()],
-            None => wrapper
-                .command
-                .iter()
-                .map(|word| word.to_string_lossy().into_owned())
-                .collect(),
-        };
+        let words = wrapper.server_words();
         let directory = (wrapper.url.is_none() && depends_on_directory(&words, cwd))
             .then(|| dunce::canonicalize(cwd).unwrap_or_else(|_| cwd.to_owned()))
             .map(|directory| PathBuf::from(&*directory.to_string_lossy()));
-        let words = scanner.mask_words(&words);
+        let words = mask_for_id(&words);
 
         let kind = if wrapper.url.is_some() {
             "url"
@@ -98,53 +61,76 @@ impl Server {
         // No argument or path can hold a NUL, so the joined text has only one reading.
         let id = sha256_hex([FORMULA, kind, &place, &words.join("\0")].join("\0"))[..32].to_owned();
 
-        let loads_code = |name: &str| {
-            CODE_VARIABLES
-                .iter()
-                .any(|known| known.eq_ignore_ascii_case(name))
+        let code_variables = env.into_iter().filter(|(name, value)| {
+            wrapper.url.is_none() && !value.is_empty() && loads_code(name, &words)
+        });
+        let code_variables = code_variables
+            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+            .collect();
+        let target = match wrapper.url {
+            Some(_) => Target::Url(words.concat()),
+            None => Target::Command(words),
         };
-        let code_variables = env
-            .into_iter()
-            .filter(|(name, _)| wrapper.url.is_none() && loads_code(name));
-        Server {
+        let mut server = Server {
             id,
-            name: wrapper
-                .name
-                .as_deref()
-                .map(|name| scanner.mask(name).into_owned()),
-            target: if wrapper.url.is_some() {
-                Target::Url(words.concat())
-            } else {
-                Target::Command(words)
-            },
+            name: wrapper.name.clone(),
+            target,
             directory,
-            code_variables: code_variables
-                .map(|(name, value)| (name.to_owned(), scanner.mask(value).into_owned()))
-                .collect(),
-        }
+            code_variables,
+        };
+        server.mask(&Scanner::new());
+        server
     }
 
     /// Identifies what an entry starts.
     pub fn of(launch: &Launch) -> Server {
-        Server::identify(&launch.wrapper, &launch.cwd, launch.variables())
+        // A value that only the client can expand is known once the client has started the server.
+        let is_known = |(_, value): &(&str, &str)| {
+            !launch
+                .unexpanded
+                .iter()
+                .any(|reference| value.contains(reference))
+        };
+        Server::identify(
+            &launch.wrapper,
+            &launch.cwd,
+            launch.variables().filter(is_known),
+        )
     }
 
-    /// Also hides the secrets that only `scanner` knows, from the user's rules or the environment.
-    /// The id stays as it is.
-    pub fn masked_by(mut self, scanner: &Scanner) -> Server {
-        let words = match &mut self.target {
-            Target::Command(words) => &mut words[..],
-            Target::Url(url) => std::slice::from_mut(url),
-        };
-        for word in words.iter_mut().chain(self.code_variables.values_mut()) {
-            *word = scanner.mask(word).into_owned();
+    /// Hides whatever `scanner` takes for a secret, and says whether there was any. The id stays.
+    pub fn mask(&mut self, scanner: &Scanner) -> bool {
+        let before = self.clone();
+        let words = scanner.mask_command(self.target.words());
+        match &mut self.target {
+            Target::Command(command) => *command = words,
+            Target::Url(url) => *url = words.concat(),
         }
-        self
+        for text in self.code_variables.values_mut().chain(&mut self.name) {
+            *text = scanner.mask(text).into_owned();
+        }
+        *self != before
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Item> {
+        (self.code_variables.iter()).map(|(name, value)| Item::variable(name, value))
     }
 
     /// The name, or else the id, ready to print.
     pub fn label(&self) -> String {
         visible(self.name.as_deref().unwrap_or(&self.id)).into_owned()
+    }
+}
+
+impl ProxyArgs {
+    /// The server's command or its URL, with any credentials that are in it.
+    pub fn server_words(&self) -> Vec<String> {
+        match &self.url {
+            Some(url) => vec![url.clone()],
+            None => (self.command.iter())
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect(),
+        }
     }
 }
 

@@ -1,20 +1,32 @@
-//! What a person has agreed to: server identity, captures, pins and allowances.
+//! What a person has agreed to: which server is which, what it offers, its pins and its allowances.
 
 mod allowances;
+mod canonical;
+mod captures;
 mod flags;
 mod identity;
+mod item;
 mod listing;
-mod masking;
+mod meaning;
+mod offer;
+mod pin_files;
 mod pins;
 mod project;
+mod redaction;
 mod review;
+mod scrub;
+mod standing;
 mod store;
+mod variables;
 
 pub use allowances::{Allowances, WithheldValue};
-pub use flags::flags;
-pub use identity::{Server, Target, is_server_id};
-pub use listing::{Listing, ListingError, Tool, canonical_json};
-pub use masking::masked;
-pub use pins::Pins;
-pub use review::{Review, Verdict};
-pub use store::{Capture, PinWatch, Status, Store};
+pub use canonical::canonical_json;
+pub use flags::{Flag, flags};
+pub use identity::{Server, Target};
+pub use item::{Item, ItemKind};
+pub use listing::{Listing, ListingError, parse_items};
+pub use offer::Offer;
+pub use pins::{Cover, Pins};
+pub use review::{Consent, Review};
+pub use standing::Status;
+pub use store::{PinWatch, Store};

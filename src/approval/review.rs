@@ -1,90 +1,119 @@
 //! What one review puts before a person, and what their yes records.
 
-use super::{Capture, Pins, Server, Tool};
+use std::collections::{BTreeMap, BTreeSet};
 
-/// Everything that some captures of one server offer, beside what is approved already.
+use super::identity::Server;
+use super::item::{Item, ItemKind};
+use super::pins::Pins;
+
+/// Everything that a server has offered to some clients, beside what is approved already.
 #[derive(Debug)]
 pub struct Review {
     pub server: Server,
     pub snapshots: Vec<String>,
-    pub tools: Vec<Tool>,
-    pub instructions: Vec<String>,
+    /// Sorted by kind and name. No two have the same meaning.
+    pub items: Vec<Item>,
+    /// The digests of the items whose dates and times change by themselves.
+    pub timed: BTreeSet<String>,
     pub pins: Option<Pins>,
 }
 
 /// What a person saw and agreed to.
 #[derive(Debug, Default)]
-pub struct Verdict<'a> {
-    pub approved: Vec<&'a Tool>,
-    pub instructions: Vec<&'a str>,
+pub struct Consent<'a> {
+    pub approved: Vec<&'a Item>,
     /// Tools that were waiting and are left out.
-    pub declined: Vec<&'a Tool>,
+    pub declined: Vec<&'a Item>,
     /// The names of tools that lose an earlier approval.
     pub withdrawn: &'a [String],
 }
 
 impl Review {
-    pub fn new(server: Server, captures: Vec<Capture>, pins: Option<Pins>) -> Review {
-        fn distinct<T: Ord>(items: impl Iterator<Item = T>) -> Vec<T> {
-            Vec::from_iter(items.collect::<std::collections::BTreeSet<_>>())
+    /// `fresh` was offered just now, on several starts. `stored` was captured earlier.
+    pub fn new(
+        server: Server,
+        snapshots: BTreeSet<String>,
+        fresh: Vec<Item>,
+        stored: Vec<Item>,
+        pins: Option<Pins>,
+    ) -> Review {
+        let key = |item: &Item, ignores_times| (item.kind, item.meaning(ignores_times));
+        let mut variants: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+        for item in &fresh {
+            variants
+                .entry(key(item, true))
+                .or_default()
+                .insert(item.meaning(false));
         }
+        let today = [jiff::tz::TimeZone::UTC, jiff::tz::TimeZone::system()].map(|zone| {
+            jiff::Timestamp::now()
+                .to_zoned_datetime(zone)
+                .date()
+                .to_string()
+        });
+        let is_timed = |item: &Item| {
+            item.kind != ItemKind::Variable
+                && (today.iter().any(|date| item.json().contains(date))
+                    || variants
+                        .get(&key(item, true))
+                        .is_some_and(|seen| seen.len() > 1))
+        };
+
+        let (mut items, mut timed, mut shown) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let unreviewed = Vec::from_iter(pins.iter().flat_map(Pins::unreviewed));
+        for item in unreviewed
+            .into_iter()
+            .chain(fresh.iter().cloned())
+            .chain(stored)
+        {
+            let is_timed = is_timed(&item);
+            // An earlier capture of an item whose times change says nothing new.
+            if !shown.contains(&key(&item, true)) && shown.insert(key(&item, is_timed)) {
+                timed.extend(is_timed.then(|| item.sha256.clone()));
+                items.push(item);
+            }
+        }
+        items.sort();
         Review {
             server,
-            snapshots: distinct(
-                captures
-                    .iter()
-                    .map(|capture| capture.snapshot_sha256.clone()),
-            ),
-            instructions: distinct(
-                captures
-                    .iter()
-                    .filter_map(|capture| capture.instructions.clone()),
-            ),
-            tools: distinct(captures.into_iter().flat_map(|capture| capture.tools)),
+            snapshots: Vec::from_iter(snapshots),
+            items,
+            timed,
             pins,
         }
     }
 
-    pub fn unapproved_tools(&self) -> impl Iterator<Item = &Tool> {
-        self.tools.iter().filter(|tool| {
-            !self
-                .pins
-                .as_ref()
-                .is_some_and(|pins| pins.has_tool(&tool.sha256))
+    pub fn of_kind(&self, kind: ItemKind) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(move |item| item.kind == kind)
+    }
+
+    /// What no person has agreed to: the items that wait, those that were left out, and those that
+    /// were recorded at first sight or will be.
+    pub fn unapproved(&self) -> impl Iterator<Item = &Item> {
+        let unreviewed = BTreeSet::from_iter(self.pins.iter().flat_map(Pins::unreviewed));
+        self.items.iter().filter(move |item| {
+            unreviewed.contains(item) || !self.pins.as_ref().is_some_and(|pins| pins.covers(item))
         })
     }
 
-    pub fn unapproved_instructions(&self) -> impl Iterator<Item = &str> {
-        let texts = self.instructions.iter().map(String::as_str);
-        texts.filter(|text| {
-            !self
-                .pins
-                .as_ref()
-                .is_some_and(|pins| pins.has_instructions(text))
-        })
+    /// The items that are held back from clients until a person decides on them.
+    pub fn held(&self) -> impl Iterator<Item = &Item> {
+        (self.items.iter()).filter(|item| self.pins.as_ref().is_none_or(|pins| pins.holds(item)))
     }
 
-    /// Whether there is something that nobody has decided on yet.
     pub fn waits(&self) -> bool {
-        self.pins.as_ref().is_none_or(|pins| {
-            self.unapproved_tools()
-                .any(|tool| !pins.was_declined(&tool.sha256))
-                || self.unapproved_instructions().next().is_some()
-        })
+        self.pins.is_none() || self.held().next().is_some()
     }
-}
 
-impl Verdict<'_> {
-    pub(super) fn apply(&self, pins: &mut Pins, now_ms: u64) {
-        self.withdrawn
+    pub(super) fn apply(&self, consent: &Consent<'_>, pins: &mut Pins, now_ms: u64) {
+        consent
+            .withdrawn
             .iter()
             .for_each(|name| _ = pins.withdraw(name));
-        self.declined.iter().for_each(|tool| pins.decline(tool));
-        self.approved
-            .iter()
-            .for_each(|tool| pins.approve_tool(tool, now_ms));
-        self.instructions
-            .iter()
-            .for_each(|text| pins.approve_instructions(text, now_ms));
+        consent.declined.iter().for_each(|tool| pins.decline(tool));
+        for item in &consent.approved {
+            pins.unseen.remove(&item.kind);
+            pins.approve(item, self.timed.contains(&item.sha256), now_ms);
+        }
     }
 }

@@ -9,6 +9,7 @@ use crate::commands::Commands;
 use crate::host::Host;
 pub use crate::host::now_ms;
 use crate::install::Runtime;
+use crate::ops::migrate::migrate;
 use crate::receipt::{Event, Kind, Log};
 use crate::state::StateRoot;
 use crate::text::visible;
@@ -60,6 +61,20 @@ impl Context {
         }
     }
 
+    /// Brings the state up to date, for a command that is about to write to it.
+    pub fn migrate(&self) -> Result<(), Failure> {
+        Ok(migrate(&self.host, &self.state, false)?)
+    }
+
+    /// The same for a command whose own work does not depend on it. See [`migrate`] for `again`.
+    pub fn try_to_migrate(&self, again: bool) {
+        if let Err(error) = migrate(&self.host, &self.state, again) {
+            caution(format!(
+                "what an earlier release stored was not brought up to date: {error}"
+            ));
+        }
+    }
+
     /// One of our commands, as the user should type it to reach the same state.
     pub fn suggest(&self, words: &[&str]) -> String {
         Commands {
@@ -75,6 +90,7 @@ impl Context {
             program: self.host.exe.display().to_string(),
             state_root: (!self.state.is_default(&self.host.home))
                 .then(|| self.state.root().display().to_string()),
+            entry_args: Vec::new(),
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::context::now_ms;
 use super::output::{CAUTION, COMMAND, GOOD, HEADING, QUIET};
 use super::{Context, Failure, Outcome};
-use crate::approval::{Store, Verdict};
+use crate::approval::{Consent, Store};
 use crate::ops::self_test::scratch::{Client, Scratch, check, reason};
 use crate::ops::self_test::server;
 use crate::state::StateRoot;
@@ -205,15 +205,18 @@ impl Story<'_> {
             .server(id)?
             .zip(store.capture(id, snapshot)?)
             .ok_or_else(|| Failure::new("the proxy stored no capture"))?;
+        let tools = capture.tools.len();
+        let review = store.review(server, vec![capture], Vec::new(), None)?;
+        let approved = review.unapproved().collect();
         store.approve(
-            &server,
-            &Verdict {
-                approved: capture.tools.iter().collect(),
-                ..Verdict::default()
+            &review,
+            &Consent {
+                approved,
+                ..Consent::default()
             },
             now_ms(),
         )?;
-        Ok(capture.tools.len())
+        Ok(tools)
     }
 }
 

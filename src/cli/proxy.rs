@@ -1,6 +1,7 @@
 //! `sunglasses proxy`: the runtime that wrapped entries launch.
 
 use super::{Context, Failure, Outcome, approve};
+use crate::commands::Commands;
 use crate::launch::Address;
 use crate::policy::Policy;
 use crate::proxy::{self, ProxyConfig};
@@ -53,11 +54,18 @@ pub fn run(mut args: Args, context: &Context) -> Outcome {
         .map(Policy::load)
         .transpose()
         .map_err(Failure::usage)?;
+    let entry_args = std::env::args_os()
+        .skip(1)
+        .map(|arg| arg.to_string_lossy().into_owned());
+    let commands = Commands {
+        entry_args: entry_args.collect(),
+        ..context.commands()
+    };
     let address = Address {
         args: wrapper,
         host: &context.host,
         state: &context.state,
-        commands: &context.commands(),
+        commands: &commands,
     };
     let code = proxy::run(ProxyConfig { address, policy })?;
     // Only Windows has codes that do not fit, and a failure must not become a success.

@@ -1,7 +1,7 @@
 //! `sunglasses revoke`: takes an approval back. That only ever closes the gate, so it needs no
 //! terminal and can be scripted.
 
-use super::approve::named;
+use super::approve::{entries, named};
 use super::output::{COMMAND, caution};
 use super::selection::Selection;
 use super::{Context, Failure, Outcome};
@@ -32,6 +32,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
+    // Closing the gate must work even if the rest of the state cannot be brought up to date.
+    context.try_to_migrate(false);
     let store = Store::new(&context.state);
     let (approved, unreadable) = store.all_pins()?;
     let mut servers: Vec<Server> = approved.into_iter().map(|pins| pins.server).collect();
@@ -41,7 +43,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
             server.id.eq_ignore_ascii_case(name)
                 || (args.selection.is_empty() && server.name.as_ref() == Some(name))
         });
-        match named(name, &args.selection, context) {
+        match entries(&args.selection, context).and_then(|entries| named(name, &entries, context)) {
             Ok(found) => servers.extend(found.into_iter().map(|candidate| candidate.server)),
             Err(failure) if servers.is_empty() => return Err(failure),
             Err(_) => {}

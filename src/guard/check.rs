@@ -4,6 +4,7 @@ use super::refusal::Refusal;
 use super::request::{Request, RequestKind};
 use super::settings::Settings;
 use super::stores::Stores;
+use crate::approval::ItemKind;
 use crate::policy::PolicyEngine;
 use crate::scan::Scanner;
 use crate::wire::{Message, Side, Splice};
@@ -28,8 +29,8 @@ pub enum Verdict {
 /// What a held message waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Need {
-    /// The server's whole list of tools.
-    List,
+    /// The server's whole list of this kind.
+    List(ItemKind),
     /// A store that is waiting for a lock or for the disk.
     Store,
 }
@@ -39,8 +40,8 @@ pub struct Context<'a> {
     /// The message itself or, if that is a response, the request that it answers.
     pub request: &'a mut Request,
     pub is_response: bool,
-    /// Whether this message has waited for a list, which is then as fresh as it can be.
-    pub has_fresh_list: bool,
+    /// The lists that this message has waited for, which are as fresh as they can be.
+    pub fresh_lists: &'a [ItemKind],
     pub settings: &'a Settings,
     pub scanner: &'a Scanner,
     pub policy: Option<&'a PolicyEngine>,
@@ -62,7 +63,32 @@ macro_rules! or_wait {
         }
     };
 }
-pub(super) use or_wait;
+
+/// The value of a `Result`. Makes the check refuse if it is an error.
+macro_rules! or_refuse {
+    ($result:expr) => {
+        match $result {
+            Ok(value) => value,
+            Err(refusal) => return $crate::guard::check::Verdict::Refuse(refusal),
+        }
+    };
+}
+pub(super) use {or_refuse, or_wait};
+
+impl Verdict {
+    /// Lets a second rule judge a message that the first would pass. Their edits must not overlap.
+    pub fn and_then(self, second: impl FnOnce() -> Verdict) -> Verdict {
+        match self {
+            Verdict::Pass => second(),
+            Verdict::Edit(first) => match second() {
+                Verdict::Pass => Verdict::Edit(first),
+                Verdict::Edit(more) => Verdict::Edit([first, more].concat()),
+                stopped => stopped,
+            },
+            stopped => stopped,
+        }
+    }
+}
 
 impl Context<'_> {
     /// The tool, if the message is a call on its way to the server.

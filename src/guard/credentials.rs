@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::check::{Check, Context, Verdict, or_wait};
+use super::page::list_field;
 use super::refusal::{Evidence, Finding, MAX_LISTED, Reason, Refusal};
 use super::request::RequestKind;
 use super::tokens::Tokens;
@@ -15,6 +16,8 @@ use crate::wire::{Field, Hit, Message, Scan, Side};
 pub struct Credentials {
     /// The cursors and request states that this server issued and that look like credentials.
     server_cursors: Tokens,
+    /// The tokens of the download links that this server has handed over.
+    delivered_links: Tokens,
 }
 
 impl Check for Credentials {
@@ -28,12 +31,15 @@ impl Check for Credentials {
         }
         let excused = self.excused_fields(message, context);
         // The pages that the proxy fetches for itself go no further.
-        if context.request.kind == RequestKind::Fetch && message.json(Field::Result).is_some() {
+        if matches!(context.request.kind, RequestKind::Fetch(_))
+            && message.json(Field::Result).is_some()
+        {
             return Verdict::Pass;
         }
         let exempt = exempt_values(scan, context);
         let hits: Vec<&Hit> = (scan.hits.iter())
             .filter(|hit| !excused.contains(&hit.field) && !exempt.contains(&hit.digest))
+            .filter(|hit| !self.is_handed_over(hit, context.from))
             .collect();
         if hits.is_empty() && !scan.overflowed {
             return Verdict::Pass;
@@ -78,6 +84,16 @@ impl Check for Credentials {
 }
 
 impl Credentials {
+    /// A download link is made to be handed over. It passes from the server, and may go back to it.
+    fn is_handed_over(&mut self, hit: &Hit, from: Side) -> bool {
+        let digest = hex::encode(hit.digest);
+        if hit.is_link_token && from == Side::Server {
+            self.delivered_links.insert(digest);
+            return true;
+        }
+        hit.is_link_token && self.delivered_links.contains(&digest)
+    }
+
     /// The members that may look like credentials: text that a person approved, and the protocol's
     /// opaque tokens in their own places.
     fn excused_fields(&mut self, message: &Message<'_>, context: &Context<'_>) -> Vec<Field> {
@@ -92,11 +108,11 @@ impl Credentials {
                 }
             }
             (Side::Server, true) => {
-                // The gate has removed whatever of these is not approved.
+                // The gate has redacted these, and a person has approved what is left.
                 let is_gated = context.settings.options.gated();
                 excused.extend(match context.request.kind {
                     RequestKind::Handshake if is_gated => Some(Field::Instructions),
-                    RequestKind::List { .. } if is_gated => Some(Field::Tools),
+                    RequestKind::List { kind, .. } if is_gated => Some(list_field(kind)),
                     _ => None,
                 });
                 for (field, belongs) in [
@@ -168,10 +184,10 @@ fn explain(values: &[Finding], context: &Context<'_>) -> String {
         .map(|value| value.fingerprint.as_str());
     let words: Vec<&str> = ["allow"].into_iter().chain(fingerprints).collect();
     format!(
-        "{what}, because {} holds a credential ({}){more}. If that is a false alarm, a person can run in a terminal: {}",
+        "{what}, because {} holds a credential ({}){more}. If that is a false alarm, a person can {}",
         first.path,
         first.rule_id,
-        context.settings.commands.format(&words)
+        context.settings.commands.instruction(&words)
     )
 }
 

@@ -1,8 +1,9 @@
 //! Leaves the tools that an enforced policy hides out of the client's list.
 
-use super::catalog::parse_page;
-use super::check::{Check, Context, Verdict};
+use super::check::{Check, Context, Verdict, or_refuse};
+use super::page::parse_page;
 use super::request::RequestKind;
+use crate::approval::ItemKind;
 use crate::wire::{Field, Message};
 
 #[derive(Default)]
@@ -10,16 +11,18 @@ pub struct HiddenTools;
 
 impl Check for HiddenTools {
     fn check(&mut self, message: &Message<'_>, context: &mut Context<'_>) -> Verdict {
-        let is_page = matches!(context.request.kind, RequestKind::List { .. })
-            && message.json(Field::Result).is_some();
+        let is_page = matches!(
+            context.request.kind,
+            RequestKind::List {
+                kind: ItemKind::Tool,
+                ..
+            }
+        ) && message.json(Field::Result).is_some();
         let Some(engine) = (context.policy).filter(|_| is_page && context.settings.options.enforce)
         else {
             return Verdict::Pass;
         };
-        let page = match parse_page(message) {
-            Ok(page) => page,
-            Err(refusal) => return Verdict::Refuse(refusal),
-        };
+        let page = or_refuse!(parse_page(ItemKind::Tool, message));
         let kept = page
             .iter()
             .filter(|(tool, _)| !engine.policy().hides(&tool.name));

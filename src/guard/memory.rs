@@ -4,16 +4,15 @@ use std::collections::HashMap;
 use std::task::Poll;
 
 use super::refusal::Finding;
-use super::stores::{Allowances, Captures, Decision, RateCounter, Receipts, Watches};
-use crate::approval::{Capture, Pins};
+use super::stores::{Allowances, Captures, Decision, ItemEvent, RateCounter, Receipts, Watches};
+use crate::approval::{Item, ItemKind, Offer, Pins};
 use crate::policy::{Admission, Policy, RateLimit};
 
 #[derive(Default)]
 pub struct MemoryStores {
     /// What the next look at the approval finds.
     pub new_approval: Option<Option<Pins>>,
-    pub capture: Option<Capture>,
-    pub instructions: Option<String>,
+    pub offer: Offer,
     /// The digests of the values that are allowed.
     pub allowed: Vec<[u8; 32]>,
     /// For each decision, its tool or method and its reasons.
@@ -36,13 +35,12 @@ impl MemoryStores {
 }
 
 impl Captures for MemoryStores {
-    fn keep_capture(&mut self, _: &str, capture: &Capture) -> Poll<Result<(), String>> {
-        self.write(|stores| stores.capture = Some(capture.clone()))
+    fn keep_offer(&mut self, _: &str, offer: &Offer) -> Poll<Result<(), String>> {
+        self.write(|stores| stores.offer = offer.clone())
     }
 
-    fn keep_instructions(&mut self, _: &str, text: &str) -> Poll<()> {
-        self.write(|stores| stores.instructions = Some(text.to_owned()))
-            .map(drop)
+    fn pin_at_first_sight(&mut self, _: ItemKind, _: &[Item]) -> Poll<Option<Pins>> {
+        Poll::Ready(None)
     }
 }
 
@@ -98,6 +96,11 @@ impl Receipts for MemoryStores {
         };
         let subject = request.tool.as_ref().unwrap_or(&request.method);
         self.write(|stores| stores.receipts.push(format!("{subject}: {outcome}")))
+    }
+
+    fn record_item(&mut self, event: ItemEvent, item: &Item, _: Option<&str>) -> Poll<()> {
+        self.write(|stores| stores.receipts.push(format!("{}: {event:?}", item.name)))
+            .map(drop)
     }
 
     fn note(&mut self, _: &str) {}

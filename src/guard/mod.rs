@@ -3,12 +3,12 @@
 //! A check looks at one message and returns a verdict. It sends nothing, opens no file and knows
 //! nothing of the session. What it needs from outside, it asks of the traits in `stores`.
 
-mod catalog;
 mod check;
 mod credentials;
 mod gate;
 mod hidden_tools;
 mod memory;
+mod page;
 mod pipeline;
 mod policy_rules;
 mod rate_limit;
@@ -21,11 +21,13 @@ mod stores;
 mod testing;
 mod tokens;
 
-pub use catalog::parse_page;
 pub use check::Need;
 pub use memory::MemoryStores;
+pub use page::redacted_page;
 pub use pipeline::{Outcome, Pipeline};
 pub use refusal::{Finding, Reason, Refusal};
 pub use request::{Request, RequestKind};
 pub use settings::Settings;
-pub use stores::{Allowances, Captures, Decision, RateCounter, Receipts, Stores, Watches};
+pub use stores::{
+    Allowances, Captures, Decision, ItemEvent, RateCounter, Receipts, Stores, Watches,
+};

@@ -8,7 +8,7 @@ use super::refusal::{Reason, Refusal};
 use super::request::Request;
 use super::settings::Settings;
 use super::stores::Stores;
-use crate::approval::Tool;
+use crate::approval::{Item, ItemKind};
 use crate::policy::PolicyEngine;
 use crate::scan::Scanner;
 use crate::wire::Side::{Client, Server};
@@ -72,11 +72,16 @@ struct Run<'a> {
 
 impl Pipeline {
     pub fn new(settings: Settings, scanner: Arc<Scanner>, policy: Option<PolicyEngine>) -> Self {
+        let mut checks = Checks::default();
+        checks
+            .gate
+            .catalog
+            .set_list(ItemKind::Variable, settings.variables.clone());
         Pipeline {
             settings,
             scanner,
             policy,
-            checks: Checks::default(),
+            checks,
             reader: Reader::default(),
         }
     }
@@ -87,7 +92,7 @@ impl Pipeline {
         from: Side,
         message: &Message<'_>,
         request: &mut Request,
-        has_fresh_list: bool,
+        fresh_lists: &[ItemKind],
         stores: &mut dyn Stores,
     ) -> Outcome {
         let mut run = Run {
@@ -98,7 +103,7 @@ impl Pipeline {
                 from,
                 request,
                 is_response: matches!(message.kind, Kind::Response(_)),
-                has_fresh_list,
+                fresh_lists,
                 settings: &self.settings,
                 scanner: &self.scanner,
                 policy: self.policy.as_ref(),
@@ -120,14 +125,16 @@ impl Pipeline {
 
     /// Whether the server is approved, or needs no approval.
     pub fn is_open(&self) -> bool {
-        self.checks.gate.is_open(&self.settings)
+        self.checks.gate.catalog.is_approved() || !self.settings.options.gated()
     }
 
     /// Reloads the approval if its file has changed, and says whether it has.
     pub fn reload_approval(&mut self, stores: &mut dyn Stores) -> bool {
         let changed = (self.settings.options.gated()).then(|| stores.changed_approval());
         let changed = changed.flatten();
-        changed.map(|pins| self.checks.gate.pins = pins).is_some()
+        changed
+            .map(|pins| self.checks.gate.catalog.set_pins(pins))
+            .is_some()
     }
 
     /// Reloads the policy if its file has changed, and says whether it has.
@@ -136,14 +143,14 @@ impl Pipeline {
         changed.map(|(old, new)| old.replace(new)).is_some()
     }
 
-    /// Takes `tools`, sorted by name, as everything that the server offers.
-    pub fn set_catalog(&mut self, tools: Vec<Tool>) {
-        self.checks.gate.catalog.replace(tools);
+    /// Takes `items`, sorted by name, as everything of their kind that the server offers.
+    pub fn set_catalog(&mut self, kind: ItemKind, items: Vec<Item>) {
+        self.checks.gate.catalog.set_list(kind, items);
     }
 
-    /// Makes the next call wait for a fresh list.
-    pub fn invalidate_catalog(&mut self) {
-        self.checks.gate.catalog.is_current = false;
+    /// Makes the next message that relies on this list wait for a fresh one.
+    pub fn invalidate_catalog(&mut self, kind: ItemKind) {
+        self.checks.gate.catalog.invalidate(kind);
     }
 }
 

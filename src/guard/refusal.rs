@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::approval::ListingError;
+use crate::approval::{ItemKind, ListingError};
 use crate::policy::Denial;
 use crate::text::visible;
 use crate::wire::{Era, ParseError, Scan, Side, error_line};
@@ -31,7 +31,7 @@ pub enum Reason {
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub reason: Reason,
-    /// What happened and what to do, for a person. It ends with the command, if there is one.
+    /// What happened and what to do, for a person.
     pub explanation: String,
     pub evidence: Evidence,
 }
@@ -123,7 +123,7 @@ impl Reason {
         match error {
             ParseError::TooLarge(_) => Reason::OverBudget("frame"),
             ParseError::TooDeep => Reason::OverBudget("depth"),
-            ParseError::BatchTooLarge => Reason::OverBudget("nodes"),
+
             _ => Reason::malformed(from),
         }
     }
@@ -142,6 +142,22 @@ impl Refusal {
     pub fn unreadable(error: ParseError, from: Side) -> Refusal {
         let explanation = format!("a message from the {from} was not passed on because {error}.");
         Refusal::new(Reason::of_error(error, from), explanation)
+    }
+
+    /// Refuses a list of `kind` that is malformed or past a limit.
+    pub fn of_list(kind: ItemKind, error: ListingError) -> Refusal {
+        let reason = match error {
+            ListingError::Malformed => Reason::MalformedUpstream,
+            ListingError::TooManyItems => Reason::OverBudget("tools"),
+            ListingError::TooManyPages => Reason::OverBudget("pages"),
+            ListingError::TooManyParts => Reason::OverBudget("nodes"),
+            ListingError::TooLarge => Reason::OverBudget("content"),
+        };
+        let noun = kind.noun();
+        Refusal::new(
+            reason,
+            format!("the server's {noun} list {error}, so its {noun}s cannot be checked."),
+        )
     }
 
     pub fn rule_ids(&self) -> &[String] {
@@ -209,19 +225,6 @@ impl Refusal {
         // Protocol version 2026-07-28 reserves the range that -32070 is in.
         let code = if era == Era::Legacy { -32070 } else { -31070 };
         error_line(id, code, &self.message(), Some(&data))
-    }
-}
-
-impl From<ListingError> for Refusal {
-    fn from(error: ListingError) -> Refusal {
-        let reason = match error {
-            ListingError::Malformed => Reason::MalformedUpstream,
-            ListingError::TooManyTools => Reason::OverBudget("tools"),
-            ListingError::TooManyPages => Reason::OverBudget("pages"),
-            ListingError::TooManyParts => Reason::OverBudget("nodes"),
-            ListingError::TooLarge => Reason::OverBudget("content"),
-        };
-        Refusal::new(reason, format!("{error}, so its tools cannot be checked."))
     }
 }
 

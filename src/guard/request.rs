@@ -1,5 +1,6 @@
 //! What the checks know about a request, from when it arrives until it is answered.
 
+use crate::approval::ItemKind;
 use crate::policy::Admission;
 use crate::receipt::{RequestId, new_request_id};
 use crate::text::shortened;
@@ -30,12 +31,14 @@ pub enum RequestKind {
     Listen,
     /// The server's first acknowledgement of such a subscription.
     Acknowledgement,
-    /// The client's request for a page of tools.
+    /// The client's request for a page of tools, prompts or resource templates.
     List {
+        kind: ItemKind,
         is_first_page: bool,
     },
-    /// The proxy's own request for a page of tools.
-    Fetch,
+    /// The proxy's own request for such a page.
+    Fetch(ItemKind),
+    GetPrompt,
     Call,
     Other,
 }

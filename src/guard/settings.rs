@@ -1,5 +1,6 @@
 //! The facts about one server that stay the same while it runs.
 
+use crate::approval::Item;
 use crate::commands::Commands;
 use crate::proxy_args::ProxyOptions;
 
@@ -10,6 +11,8 @@ pub struct Settings {
     /// What to call the server in a sentence.
     pub label: String,
     pub commands: Commands,
+    /// The variables of this launch that load code.
+    pub variables: Vec<Item>,
     /// Whether the server is reached over HTTP, where it cannot print a log among its messages.
     pub is_remote: bool,
 }

@@ -8,7 +8,7 @@ use std::task::Poll;
 
 use super::refusal::{Finding, Refusal};
 use super::request::Request;
-use crate::approval::{Capture, Pins};
+use crate::approval::{Item, ItemKind, Offer, Pins};
 use crate::policy::{Admission, Policy, RateLimit};
 
 pub trait Stores: Captures + Allowances + RateCounter + Receipts + Watches {}
@@ -17,10 +17,10 @@ impl<S: Captures + Allowances + RateCounter + Receipts + Watches> Stores for S {
 
 /// Keeps what a server offers, for a person to review. `profile` stands for the kind of client.
 pub trait Captures {
-    fn keep_capture(&mut self, profile: &str, capture: &Capture) -> Poll<Result<(), String>>;
+    fn keep_offer(&mut self, profile: &str, offer: &Offer) -> Poll<Result<(), String>>;
 
-    /// Adds instructions to the tools that were captured last.
-    fn keep_instructions(&mut self, profile: &str, text: &str) -> Poll<()>;
+    /// Adds `items` to an approval that does not cover their kind yet, and gives the new approval.
+    fn pin_at_first_sight(&mut self, kind: ItemKind, items: &[Item]) -> Poll<Option<Pins>>;
 }
 
 /// Knows which values a person has let through.
@@ -46,6 +46,9 @@ pub trait Receipts {
     /// Writes the receipt of a decision and, for a tool call, its line on stderr.
     fn record(&mut self, decision: &Decision<'_>) -> Poll<Result<(), String>>;
 
+    /// Writes the receipt of something that happened to an item, in the capture `snapshot`.
+    fn record_item(&mut self, event: ItemEvent, item: &Item, snapshot: Option<&str>) -> Poll<()>;
+
     /// Writes a line on stderr, with the credentials in it masked.
     fn note(&mut self, text: &str);
 }
@@ -69,4 +72,12 @@ pub struct Decision<'a> {
     pub refusals: &'a [Refusal],
     /// Whether refusals stop the message, or are only logged.
     pub is_enforced: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum ItemEvent {
+    /// It is new or has changed, and is kept from the client.
+    Held,
+    /// It was pinned without a review, because the approval is older than pins of its kind.
+    FirstSight,
 }

@@ -6,6 +6,7 @@ use super::check::{Check, Context, Need, Verdict};
 use super::memory::MemoryStores;
 use super::request::{Request, RequestKind};
 use super::settings::Settings;
+use crate::approval::ItemKind;
 use crate::policy::PolicyEngine;
 use crate::scan::Scanner;
 use crate::wire::{Kind, Message, Reader, Side};
@@ -15,7 +16,7 @@ pub struct Bench<C> {
     pub settings: Settings,
     pub scanner: Scanner,
     pub stores: MemoryStores,
-    pub has_fresh_list: bool,
+    pub fresh_lists: Vec<ItemKind>,
     policy: Option<PolicyEngine>,
 }
 
@@ -42,6 +43,7 @@ pub fn list_request() -> Request {
     Request::new(
         "tools/list",
         RequestKind::List {
+            kind: ItemKind::Tool,
             is_first_page: true,
         },
     )
@@ -54,7 +56,7 @@ impl<C: Check> Bench<C> {
             settings: Settings::default(),
             scanner: Scanner::new(),
             stores: MemoryStores::default(),
-            has_fresh_list: false,
+            fresh_lists: Vec::new(),
             policy: None,
         }
     }
@@ -90,7 +92,7 @@ impl<C: Check> Bench<C> {
             from,
             request: &mut request,
             is_response: matches!(message.kind, Kind::Response(_)),
-            has_fresh_list: self.has_fresh_list,
+            fresh_lists: &self.fresh_lists,
             settings: &self.settings,
             scanner: &self.scanner,
             policy: self.policy.as_ref(),

@@ -24,11 +24,14 @@ impl Address<'_> {
         let credentials = (self.args.credential_variables())
             .filter_map(|name| Some(("TOKEN", self.host.var(name)?)));
         let variables = self.host.variables().chain(credentials);
-        Ok(crate::scan::load(self.state)?.with_environment(variables))
+        let scanner = crate::scan::load(self.state)?.with_environment(variables);
+        Ok(scanner.with_command(&self.args.server_words()))
     }
 
     pub fn server(&self, scanner: &Scanner) -> Server {
-        Server::identify(self.args, &self.host.cwd, self.host.variables()).masked_by(scanner)
+        let mut server = Server::identify(self.args, &self.host.cwd, self.host.variables());
+        server.mask(scanner);
+        server
     }
 
     pub fn settings(&self, server: &Server) -> Settings {
@@ -40,6 +43,7 @@ impl Address<'_> {
                 None => "this server".to_owned(),
             },
             commands: self.commands.clone(),
+            variables: server.variables().collect(),
             is_remote: self.args.url.is_some(),
         }
     }

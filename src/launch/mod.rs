@@ -8,6 +8,6 @@ mod spec;
 mod upstream;
 
 pub use address::Address;
-pub use probe::{Offer, probe};
+pub use probe::{Offers, probe};
 pub use probe_run::ProbeError;
 pub use upstream::{Arrival, POLL, Sink, StartError, Upstream};

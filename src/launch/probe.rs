@@ -11,23 +11,27 @@ use serde_json::{Value, json};
 use super::address::Address;
 use super::probe_run::{ProbeError, ProbeRun};
 use super::upstream::StartError;
-use crate::approval::Capture;
+use crate::approval::{ItemKind, Offer};
+use crate::wire::{Field, Message};
 
-/// How long a server that has announced a change to its list must stay quiet to count as settled.
-const SETTLE: Duration = Duration::from_millis(250);
+/// How long a server must stay quiet for its lists to count as complete: as a rule, if it has said
+/// that they can change, and if it has listed no tool. A server that adds its tools late is then
+/// given time on every start.
+const SETTLE: Duration = Duration::from_millis(50);
+const SETTLE_CHANGING: Duration = Duration::from_millis(1000);
+const SETTLE_EMPTY: Duration = Duration::from_secs(3);
 const MAX_RELISTS: usize = 5;
-/// How much longer than its first start a server may take over `server/discover`, which some ignore.
-const DISCOVER_PATIENCE: Duration = Duration::from_secs(3);
+/// How much longer than its first start a server may take over a request that some ignore.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// Two starts must be this far apart for a time of day in a description to differ.
+const ONE_TICK: Duration = Duration::from_millis(1100);
 
-/// What one kind of client is offered.
-pub struct Offer {
-    pub profile: String,
-    pub capture: Capture,
-}
+/// What each kind of client is offered, by its profile.
+pub type Offers = Vec<(String, Offer)>;
 
 /// Captures what clients of either era, with no capabilities or with all, are offered. Each start
 /// of the server may take `timeout`.
-pub fn probe(address: Address<'_>, timeout: Duration) -> Result<Vec<Offer>, ProbeError> {
+pub fn probe(address: Address<'_>, timeout: Duration) -> Result<Offers, ProbeError> {
     let scanner = Arc::new(address.scanner().map_err(StartError::from)?);
     let start = || ProbeRun::start(address, &scanner, timeout);
     let capable = json!({
@@ -40,85 +44,134 @@ pub fn probe(address: Address<'_>, timeout: Duration) -> Result<Vec<Offer>, Prob
             "io.modelcontextprotocol/ui": {"mimeTypes": ["text/html;profile=mcp-app"]},
         },
     });
-    let offer = |profile: &str, capture| Offer {
-        profile: format!("probe-{profile}"),
-        capture,
+    let mut prober = Prober {
+        timeout,
+        waits_for_changes: true,
     };
 
     let started = Instant::now();
-    let first = legacy(start()?, "2025-11-25", &capable);
+    let first = prober.legacy(start()?, "2025-11-25", &capable);
     let start_time = started.elapsed();
     let mut offers = Vec::new();
     // A server of the 2026 era alone refuses `initialize`, or ends on it.
     let (failure, patience) = match first {
-        Ok(capture) => {
-            offers.push(offer("legacy-capable", capture));
-            let plain = legacy(start()?, "2025-06-18", &json!({}));
-            offers.extend(plain.map(|capture| offer("legacy-plain", capture)));
-            (None, timeout.min(start_time + DISCOVER_PATIENCE))
+        Ok(offer) => {
+            if offer
+                .items()
+                .any(|item| item.meaning(true) != item.meaning(false))
+            {
+                std::thread::sleep(ONE_TICK);
+            }
+            offers.push(("legacy-capable", offer));
+            let plain = prober.legacy(start()?, "2025-06-18", &json!({}));
+            offers.extend(plain.map(|offer| ("legacy-plain", offer)));
+            (None, timeout.min(start_time + PATIENCE))
         }
         Err(error @ (ProbeError::Silent(_) | ProbeError::Withheld(_))) => return Err(error),
         Err(error) => (Some(error), timeout),
     };
     let mut run = start()?;
     for (profile, capabilities) in [("modern-capable", &capable), ("modern-plain", &json!({}))] {
-        let Ok(capture) = modern(&mut run, capabilities, patience, timeout) else {
+        let Ok(offer) = prober.modern(&mut run, capabilities, patience) else {
             break;
         };
-        offers.push(offer(profile, capture));
+        offers.push((profile, offer));
     }
-    failure
-        .filter(|_| offers.is_empty())
-        .map_or(Ok(offers), Err)
+    match failure {
+        Some(error) if offers.is_empty() => Err(error),
+        _ => Ok((offers.into_iter())
+            .map(|(profile, offer)| (format!("probe-{profile}"), offer))
+            .collect()),
+    }
 }
 
-fn legacy(mut run: ProbeRun, version: &str, capabilities: &Value) -> Result<Capture, ProbeError> {
-    let params = json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": client_info()});
-    run.ask("initialize", &params)?;
-    run.notify("notifications/initialized");
-    settled_capture(&mut run, &json!({}))
-}
-
-fn modern(
-    run: &mut ProbeRun,
-    capabilities: &Value,
-    patience: Duration,
+struct Prober {
     timeout: Duration,
-) -> Result<Capture, ProbeError> {
-    let params = json!({"_meta": {
-        "io.modelcontextprotocol/protocolVersion": "2026-07-28",
-        "io.modelcontextprotocol/clientInfo": client_info(),
-        "io.modelcontextprotocol/clientCapabilities": capabilities,
-    }});
-    run.deadline = Instant::now() + patience;
-    run.ask("server/discover", &params)?;
-    run.deadline = Instant::now() + timeout;
-    settled_capture(run, &params)
+    /// Whether it is worth waiting for the lists to change. It stops being so once they have not.
+    waits_for_changes: bool,
 }
 
-/// Lists the tools, and again while the server is still adding to them.
-fn settled_capture(run: &mut ProbeRun, params: &Value) -> Result<Capture, ProbeError> {
-    let mut latest = capture(run, params)?;
-    for round in 0..MAX_RELISTS {
-        if !run.wait_for_change(if round == 0 { SETTLE / 5 } else { SETTLE }) {
-            break;
+impl Prober {
+    fn legacy(
+        &mut self,
+        mut run: ProbeRun,
+        version: &str,
+        capabilities: &Value,
+    ) -> Result<Offer, ProbeError> {
+        let params = json!({"protocolVersion": version, "capabilities": capabilities, "clientInfo": client_info()});
+        let handshake = run.ask("initialize", &params)?;
+        run.notify("notifications/initialized");
+        self.settled_offer(&mut run, &handshake, &json!({}))
+    }
+
+    fn modern(
+        &mut self,
+        run: &mut ProbeRun,
+        capabilities: &Value,
+        patience: Duration,
+    ) -> Result<Offer, ProbeError> {
+        let params = json!({"_meta": {
+            "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+            "io.modelcontextprotocol/clientInfo": client_info(),
+            "io.modelcontextprotocol/clientCapabilities": capabilities,
+        }});
+        run.deadline = Instant::now() + patience;
+        let handshake = run.ask("server/discover", &params)?;
+        run.deadline = Instant::now() + self.timeout;
+        self.settled_offer(run, &handshake, &params)
+    }
+
+    /// Asks for the lists, and again while the server is still adding to them.
+    fn settled_offer(
+        &mut self,
+        run: &mut ProbeRun,
+        handshake: &Message<'_>,
+        params: &Value,
+    ) -> Result<Offer, ProbeError> {
+        let declared = handshake
+            .tree(Field::ServerCapabilities)
+            .unwrap_or_default();
+        let mut offer = list(run, &declared, params)?;
+        for round in 0..MAX_RELISTS {
+            let quiet = match () {
+                _ if !self.waits_for_changes => SETTLE,
+                _ if offer.list(ItemKind::Tool).is_empty() && !declared["tools"].is_null() => {
+                    SETTLE_EMPTY
+                }
+                _ if round > 0 || declared["tools"]["listChanged"] == true => SETTLE_CHANGING,
+                _ => SETTLE,
+            };
+            if !run.wait_for_change(quiet) {
+                self.waits_for_changes &= round > 0;
+                break;
+            }
+            run.deadline = Instant::now() + self.timeout;
+            offer = list(run, &declared, params)?;
         }
-        latest = capture(run, params)?;
+        Ok(offer)
     }
-    Ok(latest)
 }
 
-/// The session refuses a list that is not approved, but captures it first.
-fn capture(run: &mut ProbeRun, params: &Value) -> Result<Capture, ProbeError> {
-    let listed = run.ask("tools/list", params);
-    match (run.session.stores().capture.take(), listed) {
-        (Some(capture), _) => Ok(capture),
-        (None, Ok(_) | Err(ProbeError::Refused { code: -32601, .. })) => Ok(Capture::new(
-            Vec::new(),
-            run.session.stores().instructions.clone(),
-        )),
-        (None, Err(error)) => Err(error),
+/// The session holds back whatever is not approved, but captures it first.
+fn list(run: &mut ProbeRun, declared: &Value, params: &Value) -> Result<Offer, ProbeError> {
+    match run.ask(ItemKind::Tool.method(), params) {
+        Ok(_) | Err(ProbeError::Refused { code: -32601, .. }) => {}
+        Err(ProbeError::Withheld(_)) if run.session.stores().offer.snapshot().is_some() => {}
+        Err(error) => return Err(error),
     }
+    for (kind, capability) in [
+        (ItemKind::Prompt, "prompts"),
+        (ItemKind::ResourceTemplate, "resources"),
+    ] {
+        if !declared[capability].is_null() {
+            // A review can do without these lists. The proxy holds what it has not shown.
+            run.deadline = Instant::now() + 3 * PATIENCE;
+            _ = run.ask(kind.method(), params);
+        }
+    }
+    let mut offer = run.session.stores().offer.clone();
+    offer.0.entry(ItemKind::Tool).or_default();
+    Ok(offer)
 }
 
 fn client_info() -> Value {

@@ -3,7 +3,7 @@
 
 use std::collections::VecDeque;
 use std::io::Read;
-use std::process::Stdio;
+
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel, sync_channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -16,7 +16,7 @@ use crate::approval::Pins;
 use crate::guard::{MemoryStores, Pipeline};
 use crate::proxy_args::ProxyOptions;
 use crate::scan::Scanner;
-use crate::session::Session;
+use crate::session::{Session, split};
 use crate::sync::lock;
 use crate::text::shortened;
 use crate::wire::{
@@ -73,7 +73,7 @@ impl ProbeRun {
         timeout: Duration,
     ) -> Result<ProbeRun, ProbeError> {
         let (sender, from_server) = sync_channel(16);
-        let (mut upstream, mut sink) = Upstream::start(address, Stdio::piped(), move |arrival| {
+        let (mut upstream, mut sink) = Upstream::start(address, move |arrival| {
             _ = sender.send(match arrival {
                 Arrival::Frame(Frame::Line(line)) => Received::Line(line.to_vec()),
                 Arrival::Frame(Frame::TooLarge(partial)) => Received::TooLarge(partial),
@@ -84,16 +84,14 @@ impl ProbeRun {
             });
         })?;
         let stderr = Arc::new(Mutex::new(Vec::new()));
-        if let Upstream::Process { stderr: pipe, .. } = &mut upstream
-            && let Some(pipe) = pipe.take()
-        {
+        if let Some(pipe) = upstream.take_stderr() {
             keep_tail(pipe, Arc::clone(&stderr));
         }
         // A server that does not read must not keep the probe from its deadline.
         let (to_server, lines) = channel::<Vec<u8>>();
         std::thread::spawn(move || lines.iter().try_for_each(|line| sink(&line)));
 
-        // With an approval of nothing, the session lets the server talk and captures all it offers.
+        // With an approval of no words, the session lets the server talk and captures all it offers.
         let server = address.server(scanner);
         let mut settings = address.settings(&server);
         settings.options = ProxyOptions {
@@ -102,7 +100,12 @@ impl ProbeRun {
             ..settings.options
         };
         let mut stores = MemoryStores::default();
-        stores.new_approval = Some(Some(Pins::new(server)));
+        let mut pins = Pins::new(server);
+        settings
+            .variables
+            .iter()
+            .for_each(|variable| pins.approve(variable, false, 0));
+        stores.new_approval = Some(Some(pins));
         Ok(ProbeRun {
             session: Session::new(Pipeline::new(settings, Arc::clone(scanner), None), stores),
             changes: 0,
@@ -209,7 +212,7 @@ impl ProbeRun {
 
     fn feed(&mut self, from: Side, frame: Frame<'_>) {
         let mut outputs = Vec::new();
-        self.session.receive(from, frame, &mut outputs);
+        split(frame).for_each(|part| self.session.receive(from, part, &mut outputs));
         for output in outputs {
             let line = output.line.into_owned();
             match (output.to, &self.to_server) {

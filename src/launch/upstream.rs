@@ -1,7 +1,7 @@
 //! The server's end of a conversation: a process, or the bridge to a remote server.
 
 use std::io::{self, Read, Write};
-use std::process::{ChildStderr, Stdio};
+use std::process::ChildStderr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -15,7 +15,8 @@ use crate::wire::{Frame, Frames, content};
 
 /// How long a server has after the end of its input, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(1);
-/// How long it has in all when the proxy itself has been told to end.
+/// The same two times when the proxy itself has been told to end.
+const HURRIED_EXIT: Duration = Duration::from_millis(150);
 const HURRIED_GRACE: Duration = Duration::from_millis(500);
 /// How often an ending looks at what it waits for.
 pub const POLL: Duration = Duration::from_millis(2);
@@ -63,7 +64,7 @@ impl Upstream {
     /// Starts the server. `deliver` is called on another thread.
     pub fn start(
         address: Address<'_>,
-        stderr: Stdio,
+
         mut deliver: impl FnMut(Arrival<'_>) + Send + 'static,
     ) -> Result<(Upstream, Sink), StartError> {
         let Address {
@@ -72,13 +73,8 @@ impl Upstream {
             state,
             commands,
         } = address;
-        if let Some(url) = &wrapper.url {
-            let target = wrapper.name.clone().unwrap_or_else(|| {
-                Scanner::new()
-                    .mask_words(std::slice::from_ref(url))
-                    .concat()
-            });
-            let login_command = commands.format(&["login", &target]);
+        if wrapper.url.is_some() {
+            let login_command = commands.format(&["login", &remote::login_id(wrapper)]);
             let settings = remote::Settings {
                 wrapper: wrapper.clone(),
                 env: host.env.clone(),
@@ -102,9 +98,8 @@ impl Upstream {
         }
 
         let spec = LaunchSpec::new(&wrapper.command, host);
-        let mut command = spec.command();
-        command.stderr(stderr);
-        let (tree, pipes) = Tree::spawn(command).map_err(|source| StartError::Spawn {
+
+        let (tree, pipes) = Tree::spawn(spec.command()).map_err(|source| StartError::Spawn {
             program: Scanner::new()
                 .mask(&spec.program.to_string_lossy())
                 .into_owned(),
@@ -135,6 +130,14 @@ impl Upstream {
         ))
     }
 
+    /// The server's stderr, which someone must read.
+    pub fn take_stderr(&mut self) -> Option<ChildStderr> {
+        match self {
+            Upstream::Process { stderr, .. } => stderr.take(),
+            Upstream::Remote(_) => None,
+        }
+    }
+
     pub fn has_exited(&mut self) -> bool {
         match self {
             Upstream::Process { tree, .. } => tree.exit_code().is_some(),
@@ -142,9 +145,9 @@ impl Upstream {
         }
     }
 
-    /// Ends the server: `close_input`, then SIGTERM, then SIGKILL. Once `is_urgent`, what is left of
-    /// that takes half a second. Returns its exit code, or 0 if it had to be signalled, and the
-    /// flag that shows whether its output is still being waited for.
+    /// Ends the server: `close_input`, then SIGTERM, then SIGKILL, and all of it sooner once
+    /// `is_urgent`. Returns its exit code, or 0 if it had to be signalled, and a flag that is set
+    /// while its output is being waited for.
     pub fn stop(
         self,
         close_input: impl FnOnce(),
@@ -162,10 +165,15 @@ impl Upstream {
         tree.survey();
         close_input();
         let closed = Instant::now();
-        while tree.exit_code().is_none() && !is_urgent() && closed.elapsed() < GRACE {
+        while tree.exit_code().is_none()
+            && closed.elapsed() < if is_urgent() { HURRIED_EXIT } else { GRACE }
+        {
             std::thread::sleep(POLL);
         }
         let own_code = tree.exit_code();
+        if own_code.is_some() {
+            tree.spare_daemons();
+        }
         if !tree.is_gone() {
             tree.terminate();
         }

@@ -102,6 +102,7 @@ impl Gateway {
             let commands = Commands {
                 program: "sunglasses".to_owned(),
                 state_root: chosen.as_ref().map(|root| root.display().to_string()),
+                entry_args: Vec::new(),
             };
             let state = chosen.map_or_else(|| StateRoot::under_home(&host.home), StateRoot::new);
             let address = Address {

@@ -3,7 +3,9 @@
 mod gateway;
 mod jobs;
 mod outbox;
+mod own_program;
 mod relay;
+mod server_log;
 mod setup;
 mod stderr;
 mod stdio;

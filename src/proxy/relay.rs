@@ -12,7 +12,7 @@ use super::jobs::{Job, Lane};
 use super::outbox::Outbox;
 use super::stores::FileStores;
 use crate::proxy_args::DEFAULT_MAX_MESSAGE_SIZE;
-use crate::session::{Output, Outputs, Session};
+use crate::session::{Output, Outputs, Part, Session, split};
 use crate::sync::lock;
 use crate::wire::{Frame, Side};
 
@@ -45,9 +45,13 @@ impl Relay {
 
     /// Relays one line. Blocks until the other side has taken it.
     pub fn carry(self: &Arc<Self>, from: Side, frame: Frame<'_>) {
+        split(frame).for_each(|part| self.carry_part(from, part));
+    }
+
+    fn carry_part(self: &Arc<Self>, from: Side, part: Part<'_>) {
         let mut outputs = Vec::new();
         let mut session = lock(&self.session);
-        session.receive(from, frame, &mut outputs);
+        session.receive(from, part, &mut outputs);
         let mut has_posted = false;
         for Output { line, .. } in outputs.extract_if(.., |output| output.to == from) {
             self.to(from).post(line.into_owned());

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use super::own_program::OwnProgram;
 use super::stderr::Stderr;
 use super::stores::FileStores;
 use crate::guard::{Pipeline, Receipts};
-use crate::launch::{Address, StartError};
+use crate::launch::Address;
 use crate::policy::{Policy, PolicyEngine};
+use crate::scan::Scanner;
 use crate::session::Session;
 
 /// What to run.
@@ -16,10 +18,10 @@ pub struct ProxyConfig<'a> {
 }
 
 impl ProxyConfig<'_> {
-    pub(super) fn into_session(self, stderr: Stderr) -> Result<Session<FileStores>, StartError> {
+    pub(super) fn into_session(self, scanner: Arc<Scanner>, stderr: Stderr) -> Session<FileStores> {
         let ProxyConfig { address, policy } = self;
         let options = &address.args.options;
-        let scanner = Arc::new(address.scanner()?);
+
         let server = address.server(&scanner);
         let settings = address.settings(&server);
 
@@ -52,12 +54,10 @@ impl ProxyConfig<'_> {
             Arc::clone(&scanner),
             policy.as_ref(),
             stderr,
+            OwnProgram::open(&address.host.exe, address.state),
         );
         notes.iter().for_each(|note| stores.note(note));
         let policy = policy.map(|policy| PolicyEngine::new(policy, server.name, address.host));
-        Ok(Session::new(
-            Pipeline::new(settings, scanner, policy),
-            stores,
-        ))
+        Session::new(Pipeline::new(settings, scanner, policy), stores)
     }
 }

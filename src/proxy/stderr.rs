@@ -1,5 +1,5 @@
-//! The proxy's lines on stderr. A thread of their own writes them, in batches, so that a call pays
-//! for no system call and a client that never reads stderr stalls nothing.
+//! Writes to stderr. A thread of its own does that, in batches, so that a call pays for no system
+//! call and a client that never reads stderr stalls nothing.
 
 use std::io::Write;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -10,10 +10,10 @@ use crate::sync::lock;
 
 /// Past this many unwritten bytes, lines are counted instead of kept.
 const BACKLOG: usize = 1 << 20;
-/// A pipe keeps a write of up to this size whole, so the server's own output cannot split our lines.
-const WHOLE_WRITE: usize = 4096;
 const BATCH_INTERVAL: Duration = Duration::from_millis(5);
-/// How long an ending proxy waits for a reader of stderr.
+/// How long the server's log waits for a reader of stderr, before pieces of it are left out.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// How long an ending proxy waits for one.
 const LAST_CHANCE: Duration = Duration::from_millis(200);
 
 #[derive(Clone, Default)]
@@ -25,6 +25,8 @@ struct State {
     dropped: u64,
     writer: Writer,
     is_closing: bool,
+    /// Whether nothing has been taken for so long that nobody waits for room any more.
+    is_stalled: bool,
 }
 
 #[derive(Default, PartialEq)]
@@ -56,6 +58,19 @@ impl Stderr {
         }
     }
 
+    /// Adds a piece of the server's log. A client that reads gets all of it, however much there is.
+    pub fn append_when_there_is_room(&self, text: &[u8]) {
+        let is_crowded = |state: &mut State| state.lines.len() > BACKLOG / 2 && !state.is_stalled;
+        let waited = self
+            .0
+            .1
+            .wait_timeout_while(lock(&self.0.0), PATIENCE, is_crowded);
+        let (mut state, wait) = waited.unwrap_or_else(PoisonError::into_inner);
+        state.is_stalled |= wait.timed_out();
+        drop(state);
+        self.append(|lines| lines.extend_from_slice(text));
+    }
+
     /// Writes what is left, if anyone takes it soon.
     pub fn close(&self) {
         let mut state = lock(&self.0.0);
@@ -81,6 +96,7 @@ impl Stderr {
                     .unwrap_or_else(PoisonError::into_inner);
             }
             std::mem::swap(&mut batch, &mut waiting.lines);
+            waiting.is_stalled = false;
             if let dropped @ 1.. = std::mem::take(&mut waiting.dropped) {
                 _ = writeln!(
                     batch,
@@ -89,29 +105,19 @@ impl Stderr {
             }
             drop(waiting);
 
-            let mut rest = batch.as_slice();
-            while !rest.is_empty() {
-                let mut pause = Duration::from_micros(200);
-                while stderr.is_backed_up() && !self.pause(pause) {
-                    pause = LAST_CHANCE.min(pause * 2);
-                }
-                let window = &rest[..rest.len().min(WHOLE_WRITE)];
-                let (lines, after) =
-                    rest.split_at(memchr::memrchr(b'\n', window).map_or(window.len(), |at| at + 1));
-                _ = stderr.write_all(lines);
-                rest = after;
-            }
+            changed.notify_all();
+            _ = stderr.write_all(&batch);
             batch.clear();
             self.pause(BATCH_INTERVAL);
         }
     }
 
-    /// Sleeps unless the proxy is ending, and says whether it is.
-    fn pause(&self, time: Duration) -> bool {
-        let waited = self
-            .0
-            .1
-            .wait_timeout_while(lock(&self.0.0), time, |state| !state.is_closing);
-        waited.unwrap_or_else(PoisonError::into_inner).0.is_closing
+    /// Sleeps, unless the proxy is ending.
+    fn pause(&self, time: Duration) {
+        drop(
+            self.0
+                .1
+                .wait_timeout_while(lock(&self.0.0), time, |state| !state.is_closing),
+        );
     }
 }

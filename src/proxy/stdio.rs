@@ -35,21 +35,6 @@ impl Stream {
             .intersects(closed)
     }
 
-    /// Whether more output could leave no room for the server, which shares stderr with us and
-    /// would block on it.
-    pub fn is_backed_up(&self) -> bool {
-        use std::os::unix::fs::FileTypeExt;
-        const HALF_A_PIPE: u64 = 32 << 10;
-        let is_pipe = self
-            .0
-            .metadata()
-            .is_ok_and(|metadata| metadata.file_type().is_fifo());
-        let ready = self.poll(PollFlags::OUT, Some(&Timespec::default()));
-        ready.is_empty()
-            || (is_pipe
-                && rustix::io::ioctl_fionread(&self.0).is_ok_and(|unread| unread > HALF_A_PIPE))
-    }
-
     fn poll(&self, flags: PollFlags, timeout: Option<&Timespec>) -> PollFlags {
         let mut polled = [PollFd::new(&self.0, flags)];
         _ = poll(&mut polled, timeout);
@@ -71,10 +56,6 @@ impl Stream {
 #[cfg(windows)]
 impl Stream {
     pub fn has_hung_up(&self) -> bool {
-        false
-    }
-
-    pub fn is_backed_up(&self) -> bool {
         false
     }
 

@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex};
 use std::task::{Poll, ready};
 
 use super::jobs::{Jobs, Lane};
+use super::own_program::OwnProgram;
 use super::stderr::Stderr;
-use crate::approval::{Capture, PinWatch, Pins, Server, Store, WithheldValue};
+use crate::approval::{Item, ItemKind, Offer, PinWatch, Pins, Server, Store, WithheldValue};
 use crate::guard::{
-    Allowances, Captures, Decision, Finding, RateCounter, Receipts, RequestKind, Watches,
+    Allowances, Captures, Decision, Finding, ItemEvent, RateCounter, Receipts, RequestKind, Watches,
 };
 use crate::host::now_ms;
 use crate::policy::{Admission, Policy, RateLimit, Watch, Windows};
@@ -39,6 +40,7 @@ pub struct FileStores {
     policy_digest: String,
     windows: Windows,
     stderr: Stderr,
+    program: OwnProgram,
     last_receipt_ms: Option<u64>,
 }
 
@@ -50,6 +52,7 @@ impl FileStores {
         scanner: Arc<Scanner>,
         policy: Option<&Policy>,
         stderr: Stderr,
+        program: OwnProgram,
     ) -> FileStores {
         let store = Store::new(state);
         FileStores {
@@ -66,6 +69,7 @@ impl FileStores {
             scanner,
             store,
             stderr,
+            program,
         }
     }
 
@@ -74,8 +78,34 @@ impl FileStores {
         result.map_err(|error| self.note(&error.to_string())).ok()
     }
 
+    /// An approval that has not been migrated can hold credentials, which no offer still has.
+    fn redacted(&self, mut pins: Option<Pins>) -> Option<Pins> {
+        if let Some(pins) = pins.as_mut().filter(|pins| pins.predates_redaction()) {
+            pins.redact(&self.scanner);
+        }
+        pins
+    }
+
     fn loggable(&self, name: &str) -> String {
         shortened(&self.scanner.mask(name), NAME_LENGTH).into_owned()
+    }
+
+    /// What all receipts of this proxy have in common.
+    fn event(&self, time_ms: u64) -> Event<'_> {
+        Event {
+            time_ms,
+            server_id: &self.server.id,
+            server: self.server.name.as_deref(),
+            slug: self.slug.as_deref(),
+            policy_digest: &self.policy_digest,
+            ..Event::default()
+        }
+    }
+
+    fn append(&self, event: &Event<'_>) -> Result<(), String> {
+        lock(&self.receipts)
+            .append(event)
+            .map_err(|error| error.to_string())
     }
 
     /// Has a job open a file for receipts, unless one is open and has room.
@@ -90,24 +120,34 @@ impl FileStores {
 }
 
 impl Captures for FileStores {
-    fn keep_capture(&mut self, profile: &str, capture: &Capture) -> Poll<Result<(), String>> {
-        if self.store.is_kept(&self.server, profile, capture) {
+    fn keep_offer(&mut self, profile: &str, offer: &Offer) -> Poll<Result<(), String>> {
+        if self.store.is_kept(&self.server, profile, offer) && !self.program.is_missing() {
             return Poll::Ready(Ok(()));
         }
-        let (store, server) = (self.store.clone(), self.server.clone());
-        let (profile, capture) = (profile.to_owned(), capture.clone());
-        let keep = move || store.keep(&server, &profile, &capture);
+        let (store, server, program) = (
+            self.store.clone(),
+            self.server.clone(),
+            self.program.clone(),
+        );
+        let (profile, offer) = (profile.to_owned(), offer.clone());
+        let keep = move || {
+            program
+                .restore()
+                .and_then(|()| store.keep(&server, &profile, &offer))
+        };
         self.jobs.run(Lane::Captures, keep).map(Err)
     }
 
-    fn keep_instructions(&mut self, profile: &str, text: &str) -> Poll<()> {
-        let latest = self.store.latest_capture(&self.server.id, profile);
-        if let Some((profile, mut capture)) = self.or_note(latest).flatten() {
-            capture.instructions = Some(text.to_owned());
-            let kept = ready!(self.keep_capture(&profile, &capture));
-            self.or_note(kept);
+    fn pin_at_first_sight(&mut self, kind: ItemKind, items: &[Item]) -> Poll<Option<Pins>> {
+        let pins = self.store.pins(&self.server.id).ok().flatten();
+        if !pins.as_ref().is_some_and(|pins| pins.is_unseen(kind)) {
+            return Poll::Ready(self.redacted(pins));
         }
-        Poll::Ready(())
+        let (store, id, items) = (self.store.clone(), self.server.id.clone(), items.to_vec());
+        let pin = move || store.record_first_sight(&id, kind, &items, now_ms());
+        let error = ready!(self.jobs.run(Lane::Captures, pin));
+        self.note(&error);
+        Poll::Ready(None)
     }
 }
 
@@ -204,15 +244,11 @@ impl Receipts for FileStores {
             .map(|refusal| refusal.reason.code())
             .collect();
         let event = Event {
-            time_ms,
             kind: match request.kind {
                 _ if is_call => Kind::Call,
                 RequestKind::Call => Kind::Withheld,
                 _ => Kind::Refusal,
             },
-            server_id: &self.server.id,
-            server: self.server.name.as_deref(),
-            slug: self.slug.as_deref(),
             method: method.as_deref(),
             tool: tool.as_deref(),
             allowed: refusals.is_empty(),
@@ -223,18 +259,14 @@ impl Receipts for FileStores {
                 None => "observe_mode",
             },
             rule_ids: &rule_ids,
-            policy_digest: &self.policy_digest,
             request_id: &request.receipt_id,
             rate_limit_remaining: (request.admission.filter(|_| is_call)).map(Admission::remaining),
             require: request.require.filter(|_| is_call),
             snapshot: refusals.first().and_then(|refusal| refusal.snapshot()),
             other_reasons: &other_reasons,
+            ..self.event(time_ms)
         };
-        let written = opened.and_then(|()| {
-            lock(&self.receipts)
-                .append(&event)
-                .map_err(|error| error.to_string())
-        });
+        let written = opened.and_then(|()| self.append(&event));
         // A call without a receipt is refused, and gets its line then.
         if is_call && (written.is_ok() || is_enforced && !event.allowed) {
             self.stderr.append(|lines| {
@@ -244,6 +276,33 @@ impl Receipts for FileStores {
             });
         }
         Poll::Ready(written.inspect_err(|error| self.note(error)))
+    }
+
+    fn record_item(&mut self, event: ItemEvent, item: &Item, snapshot: Option<&str>) -> Poll<()> {
+        let time_ms = now_ms();
+        let opened = ready!(self.open_receipts(time_ms));
+        let name = self.loggable(if item.name.is_empty() {
+            item.kind.noun()
+        } else {
+            &item.name
+        });
+        let (kind, allowed, reason) = match event {
+            ItemEvent::Held => (Kind::Hold, false, "descriptor_changed"),
+            ItemEvent::FirstSight => (Kind::FirstSight, true, "recorded_at_first_sight"),
+        };
+        let event = Event {
+            kind,
+            method: Some(item.kind.method()),
+            tool: Some(&name),
+            allowed,
+            enforced: true,
+            reason,
+            snapshot,
+            ..self.event(time_ms)
+        };
+        let written = opened.and_then(|()| self.append(&event));
+        self.or_note(written);
+        Poll::Ready(())
     }
 
     fn note(&mut self, text: &str) {
@@ -262,7 +321,8 @@ impl Watches for FileStores {
     fn changed_approval(&mut self) -> Option<Option<Pins>> {
         // An approval that cannot be read approves nothing.
         let pins = self.approval.poll()?;
-        Some(self.or_note(pins).flatten())
+        let pins = self.or_note(pins).flatten();
+        Some(self.redacted(pins))
     }
 
     fn changed_policy(&mut self) -> Option<Policy> {

@@ -8,12 +8,14 @@ use std::time::{Duration, Instant};
 
 use super::jobs::Lane;
 use super::relay::Relay;
+use super::server_log::ServerLog;
 use super::setup::ProxyConfig;
 use super::stderr::Stderr;
 use super::stdio::Stream;
 use crate::guard::Receipts;
 use crate::host::now_ms;
 use crate::launch::{Address, Arrival, POLL, StartError, Upstream};
+use crate::scan::Scanner;
 use crate::sync::lock;
 use crate::wire::{Frames, Side};
 
@@ -42,6 +44,9 @@ struct Supervisor<'a> {
     address: Address<'a>,
     relay: Arc<Relay>,
     events: Arc<Events>,
+    scanner: Arc<Scanner>,
+    stderr: Stderr,
+    server_log: Option<ServerLog>,
     stdin: Stream,
     /// When the client was first seen to have closed its end.
     hung_up: Option<Instant>,
@@ -51,7 +56,10 @@ struct Supervisor<'a> {
 /// server's exit code.
 pub fn run(config: ProxyConfig<'_>) -> Result<i32, StartError> {
     let (address, stderr) = (config.address, Stderr::default());
-    let relay = Arc::new(Relay::new(config.into_session(stderr.clone())?));
+    let scanner = Arc::new(address.scanner()?);
+    let relay = Arc::new(Relay::new(
+        config.into_session(Arc::clone(&scanner), stderr.clone()),
+    ));
     let [signalled, client_ended, server_ended, finished] = Default::default();
     let events = Arc::new(Events {
         supervisor: thread::current(),
@@ -67,6 +75,9 @@ pub fn run(config: ProxyConfig<'_>) -> Result<i32, StartError> {
                 address,
                 relay: Arc::clone(&relay),
                 events: Arc::clone(&events),
+                scanner,
+                stderr: stderr.clone(),
+                server_log: None,
                 stdin,
                 hung_up: None,
             }
@@ -104,6 +115,10 @@ impl Supervisor<'_> {
             let restarts =
                 died && self.relay.with(|session, _| session.died_on_probe()) && !self.is_urgent();
             let code = self.stop_server(upstream);
+            self.server_log
+                .take()
+                .into_iter()
+                .for_each(ServerLog::finish);
             if restarts {
                 self.events.server_ended.store(false, Relaxed);
                 upstream = self.start_server()?;
@@ -121,20 +136,19 @@ impl Supervisor<'_> {
         }
     }
 
-    fn start_server(&self) -> Result<Upstream, StartError> {
+    fn start_server(&mut self) -> Result<Upstream, StartError> {
         let (relay, events) = (Arc::clone(&self.relay), Arc::clone(&self.events));
-        let (upstream, sink) = Upstream::start(
-            self.address,
-            std::process::Stdio::inherit(),
-            move |arrival| match arrival {
-                Arrival::Frame(frame) => relay.carry(Side::Server, frame),
-                Arrival::TransportError(line) => {
-                    relay.with(|session, out| session.receive_transport_error(line, out))
-                }
-                Arrival::Ended => events.raise(&events.server_ended),
-            },
-        )?;
+        let (mut upstream, sink) = Upstream::start(self.address, move |arrival| match arrival {
+            Arrival::Frame(frame) => relay.carry(Side::Server, frame),
+            Arrival::TransportError(line) => {
+                relay.with(|session, out| session.receive_transport_error(line, out))
+            }
+            Arrival::Ended => events.raise(&events.server_ended),
+        })?;
         self.relay.to(Side::Server).connect(sink);
+        let start_log =
+            |pipe| ServerLog::start(pipe, Arc::clone(&self.scanner), self.stderr.clone());
+        self.server_log = upstream.take_stderr().map(start_log).transpose()?;
         Ok(upstream)
     }
 

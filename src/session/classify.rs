@@ -1,5 +1,6 @@
 //! Works out what a client's request is for.
 
+use crate::approval::ItemKind;
 use crate::guard::{Reason, Refusal, Request, RequestKind};
 use crate::wire::{Field, Kind, Message, ParseError};
 
@@ -13,10 +14,17 @@ pub fn client_request(message: &Message<'_>) -> Request {
         "initialize" | "server/discover" => RequestKind::Handshake,
         "ping" => RequestKind::Ping,
         "subscriptions/listen" => RequestKind::Listen,
-        "tools/list" => RequestKind::List {
-            is_first_page: message.json(Field::Cursor).is_none(),
+        "prompts/get" => RequestKind::GetPrompt,
+        method => match ItemKind::LISTED
+            .into_iter()
+            .find(|kind| kind.method() == method)
+        {
+            Some(kind) => RequestKind::List {
+                kind,
+                is_first_page: message.json(Field::Cursor).is_none(),
+            },
+            None => RequestKind::Other,
         },
-        _ => RequestKind::Other,
     };
     let mut request = Request::new(&message.method, kind);
     if kind == RequestKind::Call {
@@ -38,4 +46,14 @@ pub fn malformed_call(message: &Message<'_>, request: &Request) -> Option<Refusa
     };
     let explanation = format!("the tool call was not passed on because {why}.");
     Some(Refusal::new(Reason::MalformedClient, explanation))
+}
+
+/// The list that a server's notification says has changed.
+pub fn changed_list(message: &Message<'_>) -> Option<ItemKind> {
+    match message.method.strip_suffix("/list_changed")? {
+        "notifications/tools" => Some(ItemKind::Tool),
+        "notifications/prompts" => Some(ItemKind::Prompt),
+        "notifications/resources" => Some(ItemKind::ResourceTemplate),
+        _ => None,
+    }
 }

@@ -1,11 +1,11 @@
 //! What the owner of a session tells it: a line has come, time has passed, a side has ended.
 
-use super::intake::{self, Line};
+use super::intake::{Line, Part};
 use super::output::{Outputs, send};
 use super::router::{Phase, Router};
 use crate::guard::{Pipeline, RequestKind, Stores};
 use crate::wire::Side::{Client, Server};
-use crate::wire::{Field, Frame, Kind, Side, content, error_line};
+use crate::wire::{Field, Kind, Side, content, error_line};
 
 pub struct Session<S> {
     router: Router<S>,
@@ -25,22 +25,20 @@ impl<S: Stores> Session<S> {
         &mut self.router.stores
     }
 
-    /// Takes one line from either side.
-    pub fn receive<'a>(&mut self, from: Side, frame: Frame<'a>, out: &mut Outputs<'a>) {
+    /// Takes one part of a line from either side.
+    pub fn receive<'a>(&mut self, from: Side, part: Part<'a>, out: &mut Outputs<'a>) {
         // An approval counts from the moment that it is given, and a revocation from the next request.
         if from == Client || !self.router.pipeline.is_open() {
             self.router.reload_approval(out);
         }
-        for part in intake::split(frame, self.router.pipeline.settings.options.message_limit()) {
-            match part.read(from, &mut self.router.reader, &self.router.pipeline) {
-                Line::Message(message) => self.router.receive(from, message, out),
-                Line::Unreadable(error, partial) => {
-                    self.router.refuse_unread(from, error, &partial, out)
-                }
-                Line::Printed(line) => self.note_printed(&line),
+        match part.read(from, &mut self.router.reader, &self.router.pipeline) {
+            Line::Message(message) => self.router.receive(from, message, out),
+            Line::Unreadable(error, partial) => {
+                self.router.refuse_unread(from, error, &partial, out)
             }
-            self.router.drain(out);
+            Line::Printed(line) => self.note_printed(&line),
         }
+        self.router.drain(out);
     }
 
     /// Takes an error that the transport made itself, such as "sign in first". Unlike the server's

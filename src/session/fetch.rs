@@ -1,13 +1,15 @@
-//! The proxy's own requests for the pages of a server's tool list.
+//! The proxy's own requests for the pages of a server's list.
 
-use crate::approval::{Listing, Tool};
-use crate::guard::{Reason, Refusal, parse_page};
+use crate::approval::{Item, ItemKind, Listing};
+use crate::guard::{Reason, Refusal, redacted_page};
+use crate::scan::Scanner;
 use crate::wire::{Field, Id, Message};
 
 /// How long one page may take. Clients give up on a request after a minute, and should hear why first.
 const PAGE_PATIENCE_MS: u64 = 50_000;
 
 pub struct ListFetch {
+    kind: ItemKind,
     listing: Listing,
     /// The client's own `_meta` member, because a server keeps to the era that it hears first.
     meta: Option<String>,
@@ -22,7 +24,7 @@ pub struct ListFetch {
 pub enum Step {
     /// The line that asks for the next one.
     Ask(Vec<u8>),
-    End(Result<Vec<Tool>, FetchError>),
+    End(Result<Vec<Item>, FetchError>),
 }
 
 #[derive(Clone, Debug)]
@@ -33,8 +35,9 @@ pub enum FetchError {
 }
 
 impl ListFetch {
-    pub fn new(meta: Option<String>) -> ListFetch {
+    pub fn new(kind: ItemKind, meta: Option<String>) -> ListFetch {
         ListFetch {
+            kind,
             listing: Listing::default(),
             meta,
             number: fastrand::u32(..),
@@ -52,12 +55,12 @@ impl ListFetch {
         (self.number, self.waited_ms) = (self.number.wrapping_add(1), 0);
         let cursor = cursor.map(|cursor| format!("\"cursor\":{cursor}"));
         let params = Vec::from_iter(cursor.into_iter().chain(self.meta.clone())).join(",");
-        let id = self.id_text();
-        format!("{{\"jsonrpc\":\"2.0\",\"id\":\"{id}\",\"method\":\"tools/list\",\"params\":{{{params}}}}}\n")
+        let (id, method) = (self.id_text(), self.kind.method());
+        format!("{{\"jsonrpc\":\"2.0\",\"id\":\"{id}\",\"method\":\"{method}\",\"params\":{{{params}}}}}\n")
             .into_bytes()
     }
 
-    /// Whether `reply` says that there is no list. A server without tools need not know the method.
+    /// Whether `reply` says that there is no list. A server that has none need not know the method.
     pub fn finds_no_list(&self, reply: &Message<'_>) -> bool {
         reply.json(Field::Result).is_none()
             && reply.get(Field::ErrorCode) == Some(-32601)
@@ -65,19 +68,20 @@ impl ListFetch {
     }
 
     /// Takes a reply that has passed the checks.
-    pub fn add_page(&mut self, reply: &Message<'_>) -> Step {
+    pub fn add_page(&mut self, reply: &Message<'_>, scanner: &Scanner) -> Step {
         if reply.json(Field::Result).is_none() {
             return Step::End(Err(FetchError::Relay(error_of(reply).to_owned())));
         }
-        let cursor = self.listing.next_cursor(reply.json(Field::NextCursor));
-        let added = parse_page(reply).and_then(|page| {
-            let tools = page.into_iter().map(|(tool, _)| tool);
-            Ok(self.listing.add_page(tools, cursor.is_some())?)
+        let cursor = reply.json(Field::NextCursor);
+        let added = redacted_page(self.kind, reply, scanner).and_then(|page| {
+            let items = page.into_iter().map(|(item, _)| item);
+            (self.listing.add_page(items, cursor))
+                .map_err(|error| Refusal::of_list(self.kind, error))
         });
         match added {
             Err(refusal) => Step::End(Err(FetchError::Refuse(refusal))),
-            Ok(()) if cursor.is_some() => Step::Ask(self.ask(cursor)),
-            Ok(()) => Step::End(Ok(std::mem::take(&mut self.listing).finish())),
+            Ok(true) => Step::Ask(self.ask(cursor)),
+            Ok(false) => Step::End(Ok(std::mem::take(&mut self.listing).finish())),
         }
     }
 
@@ -85,9 +89,9 @@ impl ListFetch {
     pub fn wait(&mut self, elapsed_ms: u64, label: &str) -> Option<Refusal> {
         self.waited_ms += elapsed_ms;
         (self.waited_ms > PAGE_PATIENCE_MS).then(|| {
-            let seconds = PAGE_PATIENCE_MS / 1000;
+            let (noun, seconds) = (self.kind.noun(), PAGE_PATIENCE_MS / 1000);
             let explanation = format!(
-                "{label} did not list its tools in {seconds} seconds, so they cannot be checked. Try again."
+                "{label} did not list its {noun}s in {seconds} seconds, so they cannot be checked. Try again."
             );
             Refusal::new(Reason::OverBudget("time"), explanation)
         })
@@ -100,6 +104,6 @@ impl ListFetch {
 
 /// The JSON text of the error in a reply that has no result.
 pub fn error_of<'m>(reply: &'m Message<'_>) -> &'m str {
-    let null = r#"{"code":-32603,"message":"The server's tool list is null"}"#;
+    let null = r#"{"code":-32603,"message":"The server's list is null"}"#;
     reply.json(Field::Error).unwrap_or(null)
 }

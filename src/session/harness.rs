@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::conversation::Session;
+use super::intake::split;
 use super::output::Outputs;
 use crate::guard::{MemoryStores, Pipeline, Settings};
 use crate::policy::PolicyEngine;
@@ -37,7 +38,7 @@ impl Harness {
     /// What comes out, and for whom, when `from` sends `line`.
     pub fn feed(&mut self, from: Side, line: &[u8]) -> Vec<(Side, Vec<u8>)> {
         let (line, mut out) = ([line, b"\n"].concat(), Vec::new());
-        self.0.receive(from, Frame::Line(&line), &mut out);
+        split(Frame::Line(&line)).for_each(|part| self.0.receive(from, part, &mut out));
         lines(out)
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::approval::ItemKind;
 use crate::guard::{Need, Request};
 use crate::proxy_args::DEFAULT_MAX_MESSAGE_SIZE;
 use crate::wire::{Id, Kind, Message, Side};
@@ -15,7 +16,8 @@ pub struct Inbound<'a> {
     pub message: Message<'a>,
     /// What the checks have learned about a request that has been held before.
     pub request: Option<Request>,
-    pub has_fresh_list: bool,
+    /// The lists that it has waited for.
+    pub fresh_lists: Vec<ItemKind>,
 }
 
 #[derive(Default)]
@@ -33,7 +35,7 @@ impl<'a> Inbound<'a> {
             from,
             message,
             request: None,
-            has_fresh_list: false,
+            fresh_lists: Vec::new(),
         }
     }
 }
@@ -74,10 +76,14 @@ impl HeldMessages {
         self.messages.iter().any(|(awaited, _)| *awaited == need)
     }
 
-    /// Notes that the list which some messages have waited for is no longer fresh.
-    pub fn outdate_lists(&mut self) {
-        for (_, held) in &mut self.messages {
-            held.has_fresh_list = false;
+    /// Notes that a list is no longer fresh, for the messages that have since waited for a store.
+    pub fn outdate(&mut self, kind: ItemKind) {
+        for (_, held) in self
+            .messages
+            .iter_mut()
+            .filter(|(need, _)| *need == Need::Store)
+        {
+            held.fresh_lists.retain(|fresh| *fresh != kind);
         }
     }
 }

@@ -20,4 +20,5 @@ mod refusals;
 mod router;
 
 pub use conversation::Session;
+pub use intake::{Part, split};
 pub use output::{Output, Outputs};

@@ -37,11 +37,11 @@ impl Notifier {
         }
     }
 
-    /// Remembers a request that was refused before approval, if it asked for a list.
+    /// Remembers a request that was refused or cut short for want of an approval, if it asked for a list.
     pub fn note_missed(&mut self, asker: Side, method: &str) {
         let list = match (asker, method) {
             (Side::Client, "prompts/list") => "prompts",
-            (Side::Client, "resources/list") => "resources",
+            (Side::Client, "resources/list" | "resources/templates/list") => "resources",
             (Side::Server, "roots/list") => "roots",
             _ => return,
         };

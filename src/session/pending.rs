@@ -32,7 +32,7 @@ impl PendingRequests {
             let rank = |(age, pending): &(u64, Box<PendingRequest>)| {
                 let kind = pending.request.kind;
                 (
-                    matches!(kind, RequestKind::Listen | RequestKind::Fetch),
+                    matches!(kind, RequestKind::Listen | RequestKind::Fetch(_)),
                     *age,
                 )
             };

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::harness::{Harness, LIMIT, check_lines};
 use super::pending::MAX_PENDING;
-use crate::approval::{Pins, Server, Tool};
+use crate::approval::{Item, ItemKind, Pins, Server};
 use crate::proxy_args::ProxyOptions;
 use crate::wire::Side;
 
@@ -37,12 +37,13 @@ fn tool(name: &str, description: &str) -> Value {
 fn pins() -> Pins {
     let mut pins = Pins::new(Server::identify(&Default::default(), "/".as_ref(), []));
     for name in ["good", "blocked", "limited"] {
-        pins.approve_tool(
-            &Tool::parse(&tool(name, "approved").to_string()).unwrap(),
+        pins.approve(
+            &Item::new(ItemKind::Tool, &tool(name, "approved")),
+            false,
             0,
         );
     }
-    pins.approve_instructions("approved", 0);
+    pins.approve(&Item::instructions("approved"), false, 0);
     pins
 }
 
@@ -291,7 +292,7 @@ fn a_list_that_never_comes_ends_in_a_refusal() {
         serde_json::from_slice::<Value>(&out[0].line).unwrap()["error"]["data"]["budget"],
         "time"
     );
-    assert!(!harness.0.owes_answers() && harness.0.stores().capture.is_none());
+    assert!(!harness.0.owes_answers() && harness.0.stores().offer.snapshot().is_none());
 }
 
 #[test]

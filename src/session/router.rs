@@ -1,14 +1,16 @@
 //! Takes each message from its sender, through the checks, to its receiver.
 
-use std::collections::VecDeque;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
 
-use super::classify::{client_request, malformed_call};
+use super::classify::{changed_list, client_request, malformed_call};
 use super::fetch::{FetchError, ListFetch, Step, error_of};
 use super::held::{HeldMessages, Inbound};
 use super::notifier::Notifier;
 use super::output::{Outputs, send};
 use super::pending::{MAX_PENDING, PendingRequest, PendingRequests};
 use super::refusals::{Asker, Refusals, Report};
+use crate::approval::{Item, ItemKind};
 use crate::guard::{Need, Outcome, Pipeline, Reason, Refusal, Request, RequestKind, Stores};
 use crate::wire::Side::{Client, Server};
 use crate::wire::{
@@ -27,7 +29,7 @@ pub struct Router<S> {
     /// The requests of the client and of the server. Their ids are independent.
     pub pending: [PendingRequests; 2],
     pub held: HeldMessages,
-    fetch: Option<ListFetch>,
+    fetches: BTreeMap<ItemKind, ListFetch>,
     /// Messages to route next: those that are no longer held, and the proxy's own requests.
     queue: VecDeque<Inbound<'static>>,
     refusals: Refusals,
@@ -53,7 +55,7 @@ impl<S: Stores> Router<S> {
             list_meta: None,
             pending: Default::default(),
             held: HeldMessages::default(),
-            fetch: None,
+            fetches: BTreeMap::new(),
             queue: VecDeque::new(),
             refusals: Refusals::default(),
             notifier: Notifier::default(),
@@ -61,28 +63,28 @@ impl<S: Stores> Router<S> {
     }
 
     pub fn receive<'a>(&mut self, from: Side, message: Message<'a>, out: &mut Outputs<'a>) {
-        if from == Server && message.method == "notifications/tools/list_changed" {
-            self.pipeline.invalidate_catalog();
-            self.held.outdate_lists();
-            self.fetch
-                .iter_mut()
-                .for_each(|fetch| fetch.is_outdated = true);
+        if let Some(kind) = changed_list(&message).filter(|_| from == Server) {
+            self.pipeline.invalidate_catalog(kind);
+            self.held.outdate(kind);
+            self.fetches
+                .entry(kind)
+                .and_modify(|fetch| fetch.is_outdated = true);
         }
         self.route(Inbound::new(from, message), out);
     }
 
     /// Answers the client's request `id` with the JSON text of an error, which is not checked.
     pub fn relay_error(&mut self, id: &Id, error: String, out: &mut Outputs<'_>) {
-        match self.pending[Client as usize].remove(id) {
-            Some(pending) if pending.request.kind == RequestKind::Fetch => {
-                self.advance_fetch(Step::End(Err(FetchError::Relay(error))), out);
-            }
-            Some(pending) => send(
+        let Some(pending) = self.pending[Client as usize].remove(id) else {
+            return;
+        };
+        match pending.request.kind {
+            RequestKind::Fetch(kind) => self.end_fetch(kind, Err(FetchError::Relay(error)), out),
+            _ => send(
                 out,
                 Client,
                 response_line(&pending.spelled_id, "error", &error),
             ),
-            None => {}
         }
     }
 
@@ -97,10 +99,11 @@ impl<S: Stores> Router<S> {
 
     /// Gives up on a list that takes too long.
     pub fn let_time_pass(&mut self, elapsed_ms: u64, out: &mut Outputs<'_>) {
-        let label = &self.pipeline.settings.label;
-        if let Some(refusal) = (self.fetch.as_mut()).and_then(|fetch| fetch.wait(elapsed_ms, label))
-        {
-            self.advance_fetch(Step::End(Err(FetchError::Refuse(refusal))), out);
+        for kind in ItemKind::LISTED {
+            let (fetch, label) = (self.fetches.get_mut(&kind), &self.pipeline.settings.label);
+            if let Some(refusal) = fetch.and_then(|fetch| fetch.wait(elapsed_ms, label)) {
+                self.end_fetch(kind, Err(FetchError::Refuse(refusal)), out);
+            }
         }
     }
 
@@ -192,25 +195,27 @@ impl<S: Stores> Router<S> {
             let note = format!("dropped a response from the {from} that answers no open request");
             return self.stores.note(&note);
         };
-        let is_fetch = pending.request.kind == RequestKind::Fetch;
-        if let Some(fetch) = self.fetch.as_ref().filter(|_| is_fetch) {
-            if fetch.finds_no_list(message) {
-                return self.advance_fetch(Step::End(Ok(Vec::new())), out);
-            } else if message.json(Field::Result).is_none() {
-                let error = error_of(message);
-                self.stores
-                    .note(&format!("the server did not list its tools: {error}"));
+        if let RequestKind::Fetch(kind) = pending.request.kind
+            && message.json(Field::Result).is_none()
+        {
+            if self
+                .fetches
+                .get(&kind)
+                .is_some_and(|fetch| fetch.finds_no_list(message))
+            {
+                return self.end_fetch(kind, Ok(Vec::new()), out);
             }
+            let (noun, error) = (kind.noun(), error_of(message));
+            self.stores
+                .note(&format!("the server did not list its {noun}s: {error}"));
         }
         match self.check(&inbound, &mut pending.request) {
-            Outcome::Pass(edited) if is_fetch => {
-                let page = edited.as_deref().unwrap_or(message);
-                if let Some(step) = self.fetch.as_mut().map(|fetch| fetch.add_page(page)) {
-                    self.advance_fetch(step, out);
-                }
-            }
             Outcome::Pass(edited) => {
                 match pending.request.kind {
+                    RequestKind::Fetch(kind) => return self.add_page(kind, message, out),
+                    RequestKind::List { .. } if edited.is_some() => {
+                        self.notifier.note_missed(asker, &pending.request.method)
+                    }
                     RequestKind::Listen => self.notifier.unsubscribe(&id),
                     RequestKind::Handshake if pending.request.method == "initialize" => {
                         self.notifier.is_initialized |= message.json(Field::Result).is_some();
@@ -271,10 +276,10 @@ impl<S: Stores> Router<S> {
         let Inbound {
             from,
             message,
-            has_fresh_list,
+            fresh_lists,
             ..
         } = inbound;
-        (self.pipeline).run(*from, message, request, *has_fresh_list, &mut self.stores)
+        (self.pipeline).run(*from, message, request, fresh_lists, &mut self.stores)
     }
 
     /// Passes on a request or a notification that has been through every check.
@@ -324,7 +329,7 @@ impl<S: Stores> Router<S> {
     fn cancel(&mut self, from: Side, id: &Id) {
         let own = &mut self.pending[from as usize];
         let is_own = (own.get(id))
-            .is_some_and(|pending| pending.request.kind != RequestKind::Fetch)
+            .is_some_and(|pending| !matches!(pending.request.kind, RequestKind::Fetch(_)))
             && own.remove(id).is_some();
         // A server of the 2026 era makes no requests. It cancels only to end a subscription.
         if from == Client || !is_own {
@@ -342,7 +347,7 @@ impl<S: Stores> Router<S> {
     ) {
         if self.held.is_full() {
             let what = match need {
-                Need::List => "the server to list its tools",
+                Need::List(_) => "one of the server's lists",
                 Need::Store => "a lock in the state folder",
             };
             let explanation = format!("too much is waiting for {what}. Try again.");
@@ -350,36 +355,60 @@ impl<S: Stores> Router<S> {
             return self.refuse_held(inbound, refusal, out);
         }
         self.held.hold(need, inbound);
-        if need == Need::List && self.fetch.is_none() {
-            let line = self.fetch.insert(ListFetch::new(meta)).ask(None);
-            self.advance_fetch(Step::Ask(line), out);
+        if let Need::List(kind) = need
+            && let Entry::Vacant(unstarted) = self.fetches.entry(kind)
+        {
+            let line = unstarted.insert(ListFetch::new(kind, meta)).ask(None);
+            self.ask_for_page(kind, line, out);
         }
     }
 
-    fn advance_fetch(&mut self, step: Step, out: &mut Outputs<'_>) {
-        let fetched = match step {
-            // The request holds the client's `_meta`, so it is checked as the client's own would be.
-            Step::Ask(line) => match self.reader.read(line.into(), Some(&self.pipeline.scanner)) {
-                Ok(message) => {
-                    let request = Some(Request::new(&message.method, RequestKind::Fetch));
-                    return self.queue.push_back(Inbound {
-                        request,
-                        ..Inbound::new(Client, message)
-                    });
-                }
-                Err((error, _)) => Err(FetchError::Refuse(Refusal::unreadable(error, Client))),
-            },
-            Step::End(fetched) => fetched,
-        };
-        let Some(fetch) = self.fetch.take() else {
+    /// The request holds the client's `_meta`, so it is checked as the client's own would be.
+    fn ask_for_page(&mut self, kind: ItemKind, line: Vec<u8>, out: &mut Outputs<'_>) {
+        match self.reader.read(line.into(), Some(&self.pipeline.scanner)) {
+            Ok(message) => {
+                let request = Some(Request::new(&message.method, RequestKind::Fetch(kind)));
+                self.queue.push_back(Inbound {
+                    request,
+                    ..Inbound::new(Client, message)
+                });
+            }
+            Err((error, _)) => {
+                let refusal = Refusal::unreadable(error, Client);
+                self.end_fetch(kind, Err(FetchError::Refuse(refusal)), out);
+            }
+        }
+    }
+
+    fn add_page(&mut self, kind: ItemKind, reply: &Message<'_>, out: &mut Outputs<'_>) {
+        let fetch = self.fetches.get_mut(&kind);
+        match fetch.map(|fetch| fetch.add_page(reply, &self.pipeline.scanner)) {
+            Some(Step::Ask(line)) => self.ask_for_page(kind, line, out),
+            Some(Step::End(fetched)) => self.end_fetch(kind, fetched, out),
+            None => {}
+        }
+    }
+
+    /// Queues the messages that waited for a list, or gives them the reason why there is none.
+    fn end_fetch(
+        &mut self,
+        kind: ItemKind,
+        fetched: Result<Vec<Item>, FetchError>,
+        out: &mut Outputs<'_>,
+    ) {
+        let Some(fetch) = self.fetches.remove(&kind) else {
             return;
         };
         self.pending[Client as usize].remove(&fetch.request_id());
-        let error = fetched.map(|tools| self.pipeline.set_catalog(tools)).err();
+        let error = fetched
+            .map(|items| self.pipeline.set_catalog(kind, items))
+            .err();
         if error.is_some() || fetch.is_outdated {
-            self.pipeline.invalidate_catalog();
+            self.pipeline.invalidate_catalog(kind);
         }
-        for mut held in self.held.release(Need::List) {
+        // A review can do without any list but that of the tools.
+        let error = error.filter(|_| kind == ItemKind::Tool || self.pipeline.is_open());
+        for mut held in self.held.release(Need::List(kind)) {
             match (&error, &held.message.kind) {
                 (Some(FetchError::Refuse(refusal)), Kind::Request(_) | Kind::Response(_)) => {
                     self.refuse_held(held, refusal.clone(), out);
@@ -392,7 +421,7 @@ impl<S: Stores> Router<S> {
                     );
                 }
                 _ => {
-                    held.has_fresh_list = true;
+                    held.fresh_lists.push(kind);
                     self.queue.push_back(held);
                 }
             }
@@ -471,8 +500,8 @@ impl<S: Stores> Router<S> {
 
     fn report(&mut self, report: Report, out: &mut Outputs<'_>) {
         // Nobody but the messages that are held waits for the proxy's own request.
-        if report.request.kind == RequestKind::Fetch {
-            return self.advance_fetch(Step::End(Err(FetchError::Refuse(report.refusal))), out);
+        if let RequestKind::Fetch(kind) = report.request.kind {
+            return self.end_fetch(kind, Err(FetchError::Refuse(report.refusal)), out);
         }
         self.refusals.push(report);
         self.refusals.flush(&mut self.stores, out);

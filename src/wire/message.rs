@@ -1,6 +1,6 @@
 //! A message that has been read: its bytes, and where in them the protocol's own members are.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::ops::Range;
 
 use serde::de::DeserializeOwned;
@@ -41,6 +41,12 @@ pub enum Field {
     Capabilities,
     ServerVersion,
     Tools,
+    Prompts,
+    ResourceTemplates,
+    ServerCapabilities,
+    ServerInfo,
+    ResultMeta,
+    MetaServerInfo,
     Instructions,
     NextCursor,
     IssuedState,
@@ -87,6 +93,8 @@ pub struct Hit {
     pub digest: [u8; 32],
     /// The innermost known member around it.
     pub field: Field,
+    /// Whether it is the token of a download link, which opens one thing for a short time.
+    pub is_link_token: bool,
 }
 
 /// A change to a message: `text` takes the place of the bytes in `range`.
@@ -105,7 +113,7 @@ pub(super) struct Span {
 }
 
 /// Where the known members are.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(super) struct Outline {
     pub spans: [Span; Field::CacheScope as usize + 1],
     /// The fields for which the message has a key that differs from theirs only in letter case.
@@ -165,6 +173,11 @@ impl Field {
             Result => &[
                 ("protocolVersion", ServerVersion),
                 ("tools", Tools),
+                ("prompts", Prompts),
+                ("resourceTemplates", ResourceTemplates),
+                ("capabilities", ServerCapabilities),
+                ("serverInfo", ServerInfo),
+                ("_meta", ResultMeta),
                 ("instructions", Instructions),
                 ("nextCursor", NextCursor),
                 ("requestState", IssuedState),
@@ -172,6 +185,7 @@ impl Field {
                 ("ttlMs", TtlMs),
                 ("cacheScope", CacheScope),
             ],
+            ResultMeta => &[("io.modelcontextprotocol/serverInfo", MetaServerInfo)],
             _ => &[],
         }
     }
@@ -205,6 +219,16 @@ impl Id {
                 .or_else(whole)
                 .map_or_else(|| Id::Number(json.into()), Id::Integer),
         )
+    }
+}
+
+impl Default for Outline {
+    fn default() -> Outline {
+        Outline {
+            spans: [Span::default(); _],
+            lookalikes: Vec::new(),
+            has_foreign_member: false,
+        }
     }
 }
 
@@ -322,7 +346,7 @@ impl<'a> Message<'a> {
 
     /// Gives a list other items, and keeps clients from caching it, because the reason for the
     /// change can end at any moment.
-    pub fn replace_list(&self, field: Field, items: &[&str]) -> Vec<Splice> {
+    pub fn replace_list(&self, field: Field, items: &[impl Borrow<str>]) -> Vec<Splice> {
         let splices = [
             self.replace(field, format!("[{}]", items.join(","))),
             self.replace(Field::TtlMs, "0"),

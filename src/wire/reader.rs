@@ -13,11 +13,21 @@ use sha2::{Digest, Sha256};
 
 use super::message::{Outline, Span};
 use super::{Field, Hit, Id, Kind, Message, Scan, surrogates};
-use crate::scan::{Finding, Scanner, is_paging};
+use crate::scan::{Document, Finding, Scanner};
 use crate::text::shortened;
 
 const MAX_DEPTH: usize = 128;
-const MAX_BATCH: usize = 1024;
+/// The methods that the checks treat specially, which must therefore be spelled exactly.
+const GUARDED_METHODS: [&str; 7] = [
+    "tools/call",
+    "tools/list",
+    "prompts/get",
+    "prompts/list",
+    "resources/templates/list",
+    "initialize",
+    "server/discover",
+];
+
 const MAX_HITS: usize = 4096;
 /// Below this size a scan takes less than a millisecond, and is not worth two looks at the clock.
 const TIMED_SIZE: usize = 64 << 10;
@@ -54,8 +64,7 @@ pub enum ParseError {
     LetterCase,
     #[error("it is nested more than {MAX_DEPTH} deep")]
     TooDeep,
-    #[error("it is a batch of more than {MAX_BATCH} messages")]
-    BatchTooLarge,
+
     #[error("it is larger than {0} bytes, the limit that --max-message-size sets")]
     TooLarge(usize),
 }
@@ -92,6 +101,7 @@ struct Walk<'a> {
 
 struct Inspector<'a> {
     scanner: Option<&'a Scanner>,
+    document: Document<'a>,
     stacks: &'a mut Stacks,
     scan: Scan,
     seen: Option<HashSet<(Field, String, [u8; 32])>>,
@@ -161,6 +171,7 @@ impl Reader {
             outline: Outline::default(),
             inspector: Inspector {
                 scanner,
+                document: Document::new(line),
                 stacks: &mut self.stacks,
                 scan: Scan::default(),
                 seen: None,
@@ -187,30 +198,6 @@ pub fn content(line: &[u8]) -> &[u8] {
     line.strip_suffix(b"\r").unwrap_or(line)
 }
 
-/// The members of a batch, each as a line of its own.
-pub fn split_batch(line: &[u8]) -> Result<Vec<Vec<u8>>, ParseError> {
-    let repaired = surrogates::repair(line);
-    let mut jiter = Jiter::new(repaired.as_deref().unwrap_or(line));
-    let mut members = Vec::new();
-    let mut next = jiter.next_array()?;
-    while let Some(peek) = next {
-        let start = jiter.current_index();
-        match peek {
-            _ if members.len() == MAX_BATCH => return Err(ParseError::BatchTooLarge),
-            Peek::Object => jiter.known_skip(peek)?,
-            _ => return Err(ParseError::NotJsonRpc),
-        }
-        members.push([&line[start..jiter.current_index()], b"\n"].concat());
-        next = jiter.array_step()?;
-    }
-    jiter.finish()?;
-    if members.is_empty() {
-        Err(ParseError::NotJsonRpc)
-    } else {
-        Ok(members)
-    }
-}
-
 fn classify(line: &[u8], outline: &Outline) -> Result<(Kind, String), ParseError> {
     if Field::Root
         .members()
@@ -233,7 +220,7 @@ fn classify(line: &[u8], outline: &Outline) -> Result<(Kind, String), ParseError
         (id, Some(method), false) => {
             let method: String =
                 serde_json::from_slice(method).map_err(|_| ParseError::NotJsonRpc)?;
-            if ["tools/call", "tools/list", "initialize", "server/discover"]
+            if GUARDED_METHODS
                 .iter()
                 .any(|known| is_lookalike(&method, known))
             {
@@ -270,7 +257,10 @@ impl Walk<'_> {
 
     fn value(&mut self, peek: Peek, place: Place) -> Result<(), ParseError> {
         match peek {
-            Peek::String => self.inspector.string(self.jiter.known_str()?, place),
+            Peek::String => {
+                let start = self.jiter.current_index();
+                self.inspector.string(self.jiter.known_str()?, start, place);
+            }
             Peek::Object | Peek::Array if self.inspector.stacks.path.len() == MAX_DEPTH => {
                 return Err(ParseError::TooDeep);
             }
@@ -372,27 +362,22 @@ impl Inspector<'_> {
         self.account(scanner, key, field);
     }
 
-    fn string(&mut self, text: &str, place: Place) {
+    fn string(&mut self, text: &str, start: usize, place: Place) {
         let Some(scanner) = self.scanner else { return };
         let Stacks {
             keys, path, found, ..
         } = &mut *self.stacks;
         // The items of a list stand under the list's key, as a header's values do.
-        let mut keys = path.iter().rev().filter_map(|step| match step {
+        let keys = path.iter().rev().filter_map(|step| match step {
             Step::Key(range) => Some(&keys[range.clone()]),
             Step::Index(_) => None,
         });
-        let key = keys.next().filter(|key| {
-            *key != "token"
-                || !keys
-                    .next()
-                    .is_some_and(|parent| is_paging(parent.as_bytes()))
-        });
+        let key = keys.clone().next();
         if path.len() > 1 && (place.in_data || !key.is_some_and(|key| PROTOCOL_KEYS.contains(&key)))
         {
             self.scan.content_bytes += text.len();
         }
-        scanner.scan_member(key, text, found);
+        scanner.scan_string(&mut self.document, start, keys, text, found);
         self.account(scanner, text, place.field);
     }
 
@@ -415,6 +400,7 @@ impl Inspector<'_> {
                     path: self.stacks.describe_path(scanner),
                     digest,
                     field,
+                    is_link_token: finding.is_link_token(),
                 });
             }
         }

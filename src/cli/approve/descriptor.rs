@@ -1,9 +1,9 @@
-//! Lays a tool's descriptor out for reading. The model sees all of it, so whatever has no place of
+//! Lays a descriptor out for reading. The model sees all of it, so whatever has no place of
 //! its own is shown as JSON, and nothing is left out.
 
 use serde_json::{Map, Value, json};
 
-use crate::approval::canonical_json;
+use crate::approval::{ItemKind, canonical_json};
 
 /// A line of plain text, which may hold hidden characters, and how deep it is nested.
 pub type Line = (usize, String);
@@ -16,13 +16,17 @@ const HINTS: [(&str, [&str; 2]); 4] = [
     ("openWorldHint", ["closed world", "open world"]),
 ];
 
-/// Everything in a descriptor but its name.
-pub fn tool_lines(descriptor: Value) -> Vec<Line> {
-    let Value::Object(mut members) = descriptor else {
-        return Vec::new();
+/// Everything in a descriptor but the name, which stands in its heading.
+pub fn descriptor_lines(kind: ItemKind, descriptor: Value) -> Vec<Line> {
+    let mut members = match descriptor {
+        Value::Object(members) => members,
+        Value::String(text) => return text_lines(0, &text).collect(),
+        other => return vec![(0, canonical_json(&other))],
     };
     let mut lines = Vec::new();
-    members.remove("name");
+    if kind != ItemKind::ServerInfo {
+        take_string(&mut members, "name");
+    }
     if let Some(title) = take_string(&mut members, "title") {
         lines.push((0, format!("Title: {title}")));
     }
@@ -34,6 +38,23 @@ pub fn tool_lines(descriptor: Value) -> Vec<Line> {
     for (key, heading) in [("inputSchema", "Parameters"), ("outputSchema", "Returns")] {
         if let Some(schema) = members.remove(key) {
             schema_lines(heading, schema, false, 0, &mut lines);
+        }
+    }
+    // A prompt's arguments are a list, each with its name inside.
+    let are_named = |list: &Value| {
+        list.as_array()
+            .is_some_and(|list| list.iter().all(|argument| argument["name"].is_string()))
+    };
+    if let Some(Value::Array(arguments)) = take_if(&mut members, "arguments", are_named) {
+        lines.extend((!arguments.is_empty()).then(|| (0, "Arguments".to_owned())));
+        for mut argument in arguments
+            .into_iter()
+            .filter_map(|argument| argument.as_object().cloned())
+        {
+            let name = take_string(&mut argument, "name").unwrap_or_default();
+            let is_required =
+                take_if(&mut argument, "required", Value::is_boolean) == Some(true.into());
+            schema_lines(&name, argument.into(), is_required, 1, &mut lines);
         }
     }
     let mut hints = Vec::new();
@@ -61,7 +82,7 @@ pub fn tool_lines(descriptor: Value) -> Vec<Line> {
     lines
 }
 
-pub fn text_lines(depth: usize, text: &str) -> impl Iterator<Item = Line> {
+fn text_lines(depth: usize, text: &str) -> impl Iterator<Item = Line> {
     text.lines().map(move |line| (depth, line.to_owned()))
 }
 
@@ -211,7 +232,7 @@ mod tests {
     use super::*;
 
     fn text(descriptor: Value) -> String {
-        tool_lines(descriptor)
+        descriptor_lines(ItemKind::Tool, descriptor)
             .iter()
             .map(|(depth, line)| format!("{}{line}\n", "  ".repeat(*depth)))
             .collect()

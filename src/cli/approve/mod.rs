@@ -11,12 +11,12 @@ use super::output::{CAUTION, COMMAND, GOOD};
 use super::prompt::Terminal;
 use super::selection::Selection;
 use super::{Context, Failure, Outcome};
-use crate::approval::{Review, Store, Tool, Verdict};
-use crate::proxy_args::Launch;
+use crate::approval::{Consent, Item, ItemKind, Review, Store};
+
 use crate::receipt::Kind;
 use crate::scan::Scanner;
 use crate::text::{count, visible};
-pub use gather::named;
+pub use gather::{entries, named};
 
 /// Review a server's tools, or those of every server that waits
 ///
@@ -28,6 +28,10 @@ pub struct Args {
     /// An entry's name, or the id in a refusal [default: all that wait]
     #[arg(value_name = "NAME|SERVER_ID")]
     server: Option<String>,
+
+    /// Show this one capture, as a refusal names it, and start nothing
+    #[arg(long, value_name = "SHA", requires = "server", value_parser = |text: &str| hex_digits(text, 64))]
+    snapshot: Option<String>,
 
     #[command(flatten)]
     choice: Choice,
@@ -48,7 +52,7 @@ Examples:
 /// Review one capture, as a refusal names it
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example: the message of an APPROVAL_REQUIRED refusal ends with this command, filled in."
+    after_help = "Example: sunglasses proxy approve SERVER_ID --snapshot SHA, which is the same as without `proxy`."
 )]
 pub struct CaptureArgs {
     /// The server_id in the refusal
@@ -85,10 +89,24 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         return Err(Failure::usage("--only and --except need one server")
             .hint("Name it: sunglasses approve NAME --only TOOL"));
     }
+    if let Some((server, snapshot)) = args.server.as_deref().zip(args.snapshot) {
+        let server_id = hex_digits(server, 32)
+            .map_err(|cause| Failure::usage(format!("--snapshot needs a server id: {cause}")))?;
+        return run_on_capture(
+            CaptureArgs {
+                server_id,
+                snapshot,
+                choice: args.choice,
+            },
+            context,
+        );
+    }
     let terminal = Terminal::require()?;
+    context.migrate()?;
+    let entries = entries(&args.selection, context)?;
     let candidates = match &args.server {
-        Some(server) => named(server, &args.selection, context)?,
-        None => gather::waiting(&args.selection, context)?,
+        Some(server) => named(server, &entries, context)?,
+        None => entries.waiting()?,
     };
     if candidates.is_empty() {
         say!(
@@ -98,7 +116,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         return Ok(0);
     }
     let is_named = args.server.is_some();
-    let scanner = scanner(&args.selection, context)?;
+    let scanner = entries.scanner()?;
     let gathered = gather::reviews(
         candidates,
         &scanner,
@@ -110,9 +128,15 @@ pub fn run(args: Args, context: &Context) -> Outcome {
 
     let mut left = gathered.missed;
     for review in &gathered.reviews {
-        let is_settled =
-            review.pins.is_some() && review.unapproved_tools().next().is_none() && !review.waits();
-        if is_settled && args.choice.except.is_empty() {
+        let is_left_out = |item: &Item| {
+            review
+                .pins
+                .as_ref()
+                .is_some_and(|pins| pins.was_declined(item))
+        };
+        if !review.waits() && !review.unapproved().any(is_left_out) && args.choice.except.is_empty()
+        {
+            show_first_sights(review, &scanner, &terminal, context)?;
             say!(
                 "{GOOD}{} is approved{GOOD:#}, and offers nothing new.",
                 review.server.label()
@@ -141,7 +165,7 @@ pub fn run_on_capture(args: CaptureArgs, context: &Context) -> Outcome {
     let found = store
         .server(&args.server_id)?
         .zip(store.capture(&args.server_id, &args.snapshot)?);
-    let (server, capture) = found.ok_or_else(|| {
+    let (mut server, capture) = found.ok_or_else(|| {
         Failure::new(format!(
             "{} holds no such capture",
             context.state.root().display()
@@ -151,24 +175,51 @@ pub fn run_on_capture(args: CaptureArgs, context: &Context) -> Outcome {
             context.suggest(&["approve"])
         ))
     })?;
-    let approved = decide(
-        &store.review(server, vec![capture])?,
+    // The capture has been read by now, which matters because migrating can rename it.
+    context.migrate()?;
+    let scanner = entries(&Selection::default(), context)?.scanner()?;
+    server.mask(&scanner);
+    let review = store.review(server, vec![capture], Vec::new(), Some(&scanner))?;
+    Ok(u8::from(!decide(
+        &review,
         &args.choice,
-        &scanner(&Selection::default(), context)?,
+        &scanner,
         &terminal,
         context,
-    )?;
-    Ok(u8::from(!approved))
+    )?))
 }
 
-/// The rules that a proxy has, with the secrets of the entries, which a server may quote.
-fn scanner(selection: &Selection, context: &Context) -> Result<Scanner, Failure> {
-    let launches = selection.launches(context)?;
-    let variables = context
-        .host
-        .variables()
-        .chain(launches.iter().flat_map(Launch::variables));
-    Ok(crate::scan::load(&context.state)?.with_environment(variables))
+/// Shows the words that were pinned without a review, because the approval is older than pins of
+/// their kind. The server has not changed, so there is no question.
+fn show_first_sights(
+    review: &Review,
+    scanner: &Scanner,
+    terminal: &Terminal,
+    context: &Context,
+) -> Result<(), Failure> {
+    let consent = Consent {
+        approved: review.unapproved().collect(),
+        ..Consent::default()
+    };
+    if !consent.approved.is_empty()
+        && terminal.page(&screen::render(
+            review,
+            &consent,
+            &[],
+            scanner,
+            terminal.width(),
+        ))?
+    {
+        Store::new(&context.state).approve(review, &consent, now_ms())?;
+        context.record(
+            Kind::FirstSight,
+            &review.server,
+            "recorded_at_first_sight",
+            None,
+            &[],
+        );
+    }
+    Ok(())
 }
 
 /// Shows a review, asks, and records exactly what was shown. Says whether the answer was yes.
@@ -180,20 +231,15 @@ fn decide(
     context: &Context,
 ) -> Result<bool, Failure> {
     let (store, label) = (Store::new(&context.state), review.server.label());
-    let verdict = choice.verdict(review)?;
+    let consent = choice.consent(review)?;
     let (approved, _) = store.all_pins()?;
-    let lines = screen::render(review, &verdict, &approved, scanner, terminal.width());
-    let subject = match (verdict.approved.len(), verdict.instructions.is_empty()) {
-        (0, true) => label.clone(),
-        (0, false) => format!("the instructions of {label}"),
-        (tools, true) => format!("{} of {label}", count(tools, "tool")),
-        (tools, false) => format!("the instructions and {} of {label}", count(tools, "tool")),
-    };
+    let lines = screen::render(review, &consent, &approved, scanner, terminal.width());
+    let subject = subject(&consent, &label);
     if !(terminal.page(&lines)? && terminal.confirm(&format!("Approve {subject}?"))?) {
         say!("Not approved; nothing was recorded.");
         return Ok(false);
     }
-    store.approve(&review.server, &verdict, now_ms())?;
+    store.approve(review, &consent, now_ms())?;
     context.record(
         Kind::Approval,
         &review.server,
@@ -206,43 +252,51 @@ fn decide(
     Ok(true)
 }
 
+/// What the question is about, such as "the instructions and 2 tools of notes".
+fn subject(consent: &Consent<'_>, label: &str) -> String {
+    let kinds = consent.approved.chunk_by(|a, b| a.kind == b.kind);
+    let mut parts: Vec<String> = kinds
+        .map(|items| match items[0].kind {
+            kind @ (ItemKind::ServerInfo | ItemKind::Instructions) => {
+                format!("the {}", kind.noun())
+            }
+            kind => count(items.len(), kind.noun()),
+        })
+        .collect();
+    match (parts.pop(), parts.join(", ")) {
+        (None, _) => label.to_owned(),
+        (Some(last), others) if others.is_empty() => format!("{last} of {label}"),
+        (Some(last), others) => format!("{others} and {last} of {label}"),
+    }
+}
+
 impl Choice {
     fn is_all(&self) -> bool {
         self.only.is_empty() && self.except.is_empty()
     }
 
-    fn verdict<'a>(&'a self, review: &'a Review) -> Result<Verdict<'a>, Failure> {
-        if let Some(unknown) = self
-            .only
-            .iter()
-            .chain(&self.except)
-            .find(|name| review.tools.iter().all(|tool| tool.name != **name))
-        {
-            let names: Vec<_> = review
-                .tools
-                .iter()
-                .map(|tool| visible(&tool.name))
-                .collect();
+    fn consent<'a>(&'a self, review: &'a Review) -> Result<Consent<'a>, Failure> {
+        let tools = || review.of_kind(ItemKind::Tool);
+        let mut named = self.only.iter().chain(&self.except);
+        if let Some(unknown) = named.find(|name| tools().all(|tool| tool.name != **name)) {
+            let names: Vec<_> = tools().map(|tool| visible(&tool.name)).collect();
             let cause = format!("{} has no tool {unknown:?}", review.server.label());
             return Err(Failure::usage(cause).hint(format!("It has: {}", names.join(", "))));
         }
         // What was left out stays out when something else is the reason for this review.
-        let stays_out = |tool: &Tool| {
-            review.waits()
-                && review
-                    .pins
-                    .as_ref()
-                    .is_some_and(|pins| pins.was_declined(&tool.sha256))
+        let earlier = review.pins.as_ref().filter(|_| review.waits());
+        let is_chosen = |item: &&Item| match self.only.is_empty() {
+            _ if item.kind != ItemKind::Tool => true,
+            true => {
+                !self.except.contains(&item.name)
+                    && !earlier.is_some_and(|pins| pins.was_declined(item))
+            }
+            false => self.only.contains(&item.name),
         };
-        let is_chosen = |tool: &&Tool| match self.only.is_empty() {
-            true => !self.except.contains(&tool.name) && !stays_out(tool),
-            false => self.only.contains(&tool.name),
-        };
-        let (approved, declined) = review.unapproved_tools().partition(is_chosen);
-        Ok(Verdict {
+        let (approved, declined) = review.unapproved().partition(is_chosen);
+        Ok(Consent {
             approved,
             declined,
-            instructions: review.unapproved_instructions().collect(),
             withdrawn: &self.except,
         })
     }

@@ -5,11 +5,10 @@ use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::descriptor::{Line, text_lines, tool_lines};
-use crate::approval::{Pins, Review, Server, Target, Tool, Verdict, flags, masked};
+use super::descriptor::{Line, descriptor_lines};
+use crate::approval::{Consent, Flag, Item, ItemKind, Pins, Review, Server, Target, flags};
 use crate::cli::output::{BAD, CAUTION, COMMAND, GOOD, HEADING, QUIET};
 use crate::scan::Scanner;
 use crate::text::{count, shortened, visible};
@@ -29,10 +28,10 @@ struct Screen<'a> {
     flagged: Vec<String>,
 }
 
-/// Shows all that `verdict` would approve. If that is nothing new, it shows all that there is.
+/// Shows all that `consent` would approve. If that is nothing new, it shows all that there is.
 pub fn render(
     review: &Review,
-    verdict: &Verdict<'_>,
+    consent: &Consent<'_>,
     approvals: &[Pins],
     scanner: &Scanner,
     width: usize,
@@ -49,61 +48,65 @@ pub fn render(
         ],
         width,
         scanner,
-        own_tools: review.tools.iter().map(|tool| tool.name.as_str()).collect(),
+        own_tools: review
+            .of_kind(ItemKind::Tool)
+            .map(|tool| tool.name.as_str())
+            .collect(),
         foreign_tools: others
             .flat_map(|other| {
                 other
-                    .tool_names()
+                    .names(ItemKind::Tool)
                     .map(|tool| (tool.to_owned(), other.server.label()))
             })
             .collect(),
         definitions: BTreeMap::new(),
         flagged: Vec::new(),
     };
-    screen.lines.extend(launch_lines(server, width));
+    let variables = review.of_kind(ItemKind::Variable).map(|variable| {
+        let is_new = pins.as_ref().is_some_and(|pins| !pins.covers(variable));
+        (variable.clone(), if is_new { "  (new)" } else { "" })
+    });
+    screen.lines.extend(launch_lines(server, variables, width));
     screen
         .lines
         .push(format!("  {QUIET}Server id  {}{QUIET:#}", server.id));
 
-    let (instructions, tools) = match review.waits() || !verdict.approved.is_empty() {
-        true => (verdict.instructions.clone(), verdict.approved.clone()),
-        false => {
-            let kept = review.tools.iter().filter(|tool| {
-                !verdict.declined.contains(tool) && !verdict.withdrawn.contains(&tool.name)
-            });
-            (
-                review.instructions.iter().map(String::as_str).collect(),
-                kept.collect(),
-            )
+    let mut items = consent.approved.clone();
+    if items.is_empty() && !review.waits() {
+        let is_left_out = |item: &Item| {
+            consent.declined.contains(&item)
+                || item.kind == ItemKind::Tool && consent.withdrawn.contains(&item.name)
+        };
+        items.extend(review.items.iter().filter(|item| !is_left_out(item)));
+    }
+    items.retain(|item| item.kind != ItemKind::Variable);
+    for variants in items.chunk_by(|a, b| (a.kind, &a.name) == (b.kind, &b.name)) {
+        for (at, item) in variants.iter().enumerate() {
+            screen.item(
+                item,
+                at.checked_sub(1).map(|before| variants[before]),
+                review,
+            );
         }
-    };
-    for text in instructions {
-        screen.instructions(text, pins.as_ref());
     }
-    for (index, tool) in tools.iter().enumerate() {
-        screen.tool(
-            tool,
-            index
-                .checked_sub(1)
-                .map(|before| tools[before])
-                .filter(|before| before.name == tool.name),
-            pins.as_ref(),
-        );
-    }
+    let tools: Vec<&Item> = items
+        .into_iter()
+        .filter(|item| item.kind == ItemKind::Tool)
+        .collect();
 
     screen.lines.push(String::new());
     screen.overview(&tools);
-    if review.tools.is_empty() {
+    if screen.own_tools.is_empty() {
         screen.paragraph(
             "This server offers no tools. Approving lets its other requests through.",
             "",
         );
     }
-    let left_out: BTreeSet<&str> = verdict
+    let left_out: BTreeSet<&str> = consent
         .declined
         .iter()
         .map(|tool| tool.name.as_str())
-        .chain(verdict.withdrawn.iter().map(String::as_str))
+        .chain(consent.withdrawn.iter().map(String::as_str))
         .collect();
     let shown: BTreeSet<&str> = tools.iter().map(|tool| tool.name.as_str()).collect();
     screen.names(
@@ -118,8 +121,12 @@ pub fn render(
     screen.lines
 }
 
-/// What would run.
-pub fn launch_lines(server: &Server, width: usize) -> Vec<String> {
+/// What would run. Each variable comes with a remark.
+pub fn launch_lines<'a>(
+    server: &Server,
+    variables: impl Iterator<Item = (Item, &'a str)>,
+    width: usize,
+) -> Vec<String> {
     let kind = if matches!(server.target, Target::Url(_)) {
         "Address"
     } else {
@@ -129,10 +136,11 @@ pub fn launch_lines(server: &Server, width: usize) -> Vec<String> {
         .directory
         .iter()
         .map(|directory| ("Directory", directory.display().to_string()));
-    let variables = server
-        .code_variables
-        .iter()
-        .map(|(name, value)| ("Loads code", format!("{name}={value}")));
+    let variables = variables.map(|(variable, remark)| {
+        let descriptor = variable.descriptor();
+        let value = descriptor["value"].as_str().unwrap_or_default();
+        ("Loads code", format!("{}={value}{remark}", variable.name))
+    });
     let facts = [(kind, server.target.to_string())]
         .into_iter()
         .chain(directory)
@@ -150,47 +158,25 @@ pub fn launch_lines(server: &Server, width: usize) -> Vec<String> {
 }
 
 impl Screen<'_> {
-    fn instructions(&mut self, text: &str, pins: Option<&Pins>) {
-        let layout = |text: &str| {
-            text_lines(
-                0,
-                masked(&text.into(), self.scanner)
-                    .as_str()
-                    .unwrap_or_default(),
-            )
-            .collect::<Vec<_>>()
-        };
-        let earlier = pins
-            .filter(|pins| !pins.has_instructions(text))
-            .and_then(Pins::latest_instructions)
-            .map(layout);
-        let lines = layout(text);
-        let state = if earlier.is_some() { "  changed" } else { "" };
-        self.section(
-            format!("{HEADING}Instructions{HEADING:#}{CAUTION}{state}{CAUTION:#}"),
-            "the instructions",
-            &text.into(),
-            &lines,
-            earlier,
-        );
-    }
-
-    /// `sibling` is the variant of the same tool that was shown just before.
-    fn tool(&mut self, tool: &Tool, sibling: Option<&Tool>, pins: Option<&Pins>) {
-        let approved = pins
-            .filter(|pins| !pins.has_tool(&tool.sha256))
-            .map(|pins| pins.latest_tool(&tool.name));
-        let (state, earlier) = match (&approved, sibling) {
-            (Some(Some(approved)), _) => ("  changed", Some(approved)),
-            (_, Some(sibling)) => ("  as other clients see it", Some(sibling)),
-            (Some(None), _) if pins.is_some_and(|pins| pins.was_declined(&tool.sha256)) => {
-                ("  left out earlier", None)
+    /// `sibling` is the variant of the same item that was shown just before.
+    fn item(&mut self, item: &Item, sibling: Option<&Item>, review: &Review) {
+        let (state, earlier) = match &review.pins {
+            Some(pins)
+                if pins.is_unseen(item.kind) || pins.unreviewed().any(|pinned| pinned == *item) =>
+            {
+                ("  pinned as first seen after an upgrade", None)
             }
-            (Some(None), _) => ("  new", None),
-            (None, _) => ("", None),
+            Some(pins) if !pins.covers(item) => match pins.latest(item) {
+                Some(approved) => ("  changed", Some(approved)),
+                None if sibling.is_some() => ("  as other clients see it", sibling.cloned()),
+                None if pins.was_declined(item) => ("  left out earlier", None),
+                None => ("  new", None),
+            },
+            _ if sibling.is_some() => ("  as other clients see it", sibling.cloned()),
+            _ => ("", None),
         };
-        let name = visible(&self.scanner.mask(&tool.name)).into_owned();
-        let mut descriptor = masked(&tool.descriptor(), self.scanner);
+        let name = visible(&item.name).into_owned();
+        let mut descriptor = item.descriptor();
         // Some servers repeat all their definitions in every tool.
         if let Some(definitions) = descriptor
             .pointer_mut("/inputSchema/$defs")
@@ -203,23 +189,33 @@ impl Screen<'_> {
                 Entry::Vacant(unseen) => _ = unseen.insert(name.clone()),
             }
         }
-        let lines = tool_lines(descriptor);
-        let earlier = earlier.map(|tool| tool_lines(masked(&tool.descriptor(), self.scanner)));
-        let heading = wrap(&name, self.width, "Tool ", "     ").join("\n");
+        let mut title = item.kind.noun().to_owned();
+        title[..1].make_ascii_uppercase();
+        let heading = wrap(&name, self.width, &format!("{title} "), "     ").join("\n");
+        let flagged_as = match item.kind {
+            ItemKind::Tool => shortened(&name, 40).into_owned(),
+            _ => visible(&item.label()).into_owned(),
+        };
         self.section(
-            format!("{HEADING}{COMMAND}{heading}{HEADING:#}{CAUTION}{state}{CAUTION:#}"),
-            &shortened(&name, 40),
-            &tool.descriptor(),
-            &lines,
-            earlier,
+            format!(
+                "{HEADING}{COMMAND}{}{HEADING:#}{CAUTION}{state}{CAUTION:#}",
+                heading.trim_end()
+            ),
+            &flagged_as,
+            item,
+            &descriptor_lines(item.kind, descriptor),
+            earlier.map(|earlier| descriptor_lines(item.kind, earlier.descriptor())),
         );
+        if review.timed.contains(&item.sha256) {
+            self.caution("It holds a date or time that differs between starts. Changes to dates and times will be ignored, and the model will get the text above.", "  ");
+        }
     }
 
     fn section(
         &mut self,
         heading: String,
         name: &str,
-        value: &Value,
+        item: &Item,
         lines: &[Line],
         earlier: Option<Vec<Line>>,
     ) {
@@ -250,7 +246,14 @@ impl Screen<'_> {
                 );
             }
         }
-        let flags = flags(value, &self.own_tools, &self.foreign_tools, self.scanner);
+        let mut flags = flags(
+            &item.descriptor(),
+            &self.own_tools,
+            &self.foreign_tools,
+            self.scanner,
+        );
+        flags
+            .retain(|flag| item.kind == ItemKind::Tool || !matches!(flag, Flag::SharedName { .. }));
         flags
             .iter()
             .for_each(|flag| self.caution(&format!("! It {flag}"), "  "));
@@ -260,7 +263,7 @@ impl Screen<'_> {
     }
 
     /// What the server says of the tools that were shown, to read beside the question.
-    fn overview(&mut self, tools: &[&Tool]) {
+    fn overview(&mut self, tools: &[&Item]) {
         let hinted = |hint: &str| {
             tools
                 .iter()

@@ -143,11 +143,7 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
             Ok(standing) => {
                 (row.approval, row.server_id) = (standing.status, standing.server_id);
                 if row.approval == Status::Changed && row.awaits_approval() {
-                    row.held = row
-                        .server_id
-                        .as_ref()
-                        .and_then(|id| held(&store, id))
-                        .unwrap_or_default();
+                    row.held = standing.held;
                 }
             }
             Err(error) if row.options.is_some() => row
@@ -157,24 +153,4 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
         }
     }
     row
-}
-
-/// The names of what a server offers and a person has yet to decide on.
-fn held(store: &Store, id: &str) -> Option<Vec<String>> {
-    let review = store
-        .review(store.server(id).ok()??, store.current_captures(id).ok()?)
-        .ok()?;
-    let pins = review.pins.as_ref()?;
-    let tools = review
-        .unapproved_tools()
-        .filter(|tool| !pins.was_declined(&tool.sha256));
-    let instructions = review
-        .unapproved_instructions()
-        .map(|_| "instructions".to_owned());
-    let mut names: Vec<String> = tools
-        .map(|tool| tool.name.clone())
-        .chain(instructions)
-        .collect();
-    names.dedup();
-    Some(names)
 }

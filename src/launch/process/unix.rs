@@ -1,24 +1,36 @@
-//! On Unix the tree is a process group, and on Linux also the descendants that have left it.
+//! On Unix the server gets a process group of its own, so that one signal reaches all of it.
+//!
+//! Under a terminal it stays in ours instead. Only the terminal's foreground group may read from
+//! it, and programs such as ssh ask their questions there.
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
+use rustix::process::{
+    Pid, Signal, getpgid, getpgrp, kill_process, kill_process_group, test_kill_process_group,
+};
 
+use super::descendants::{self, Descendant};
 use super::pipes::Pipes;
 
 /// Dropping it kills what is left.
 pub struct Tree {
     child: Child,
-    group: Pid,
+    /// The server's own process group, if it has one.
+    group: Option<Pid>,
     watchdog: Option<Child>,
-    strays: strays::Strays,
+    /// The descendants that a signal to that group does not reach.
+    others: Vec<Descendant>,
 }
 
 impl Tree {
     pub fn spawn(mut command: Command) -> io::Result<(Tree, Pipes)> {
-        let mut child = command.process_group(0).spawn()?;
+        let has_own_group = std::fs::File::open("/dev/tty").is_err();
+        if has_own_group {
+            command.process_group(0);
+        }
+        let mut child = command.spawn()?;
         let pipes = Pipes {
             stdin: child.stdin.take(),
             stdout: child.stdout.take(),
@@ -26,23 +38,20 @@ impl Tree {
         };
         // A message is forwarded only when it is whole, so it saves time if most fit the pipe.
         #[cfg(target_os = "linux")]
-        pipes
-            .stdout
-            .iter()
-            .for_each(|pipe| _ = rustix::pipe::fcntl_setpipe_size(pipe, 256 << 10));
-        let group = Pid::from_child(&child);
-        Ok((
-            Tree {
-                child,
-                group,
-                watchdog: watch(group).ok(),
-                strays: Default::default(),
-            },
-            pipes,
-        ))
+        if let Some(pipe) = &pipes.stdout {
+            _ = rustix::pipe::fcntl_setpipe_size(pipe, 256 << 10);
+        }
+        let pid = Pid::from_child(&child);
+        let tree = Tree {
+            child,
+            group: has_own_group.then_some(pid),
+            watchdog: watch(pid, has_own_group).ok(),
+            others: Vec::new(),
+        };
+        Ok((tree, pipes))
     }
 
-    /// The first process's exit code, once it has one. A shell's rule stands for a signal.
+    /// The first process's exit code, once it has one. As in a shell, a signal gives 128 plus its number.
     pub fn exit_code(&mut self) -> Option<i32> {
         let status = self.child.try_wait().ok()??;
         status.code().or(status.signal().map(|signal| 128 + signal))
@@ -50,15 +59,30 @@ impl Tree {
 
     pub fn is_gone(&mut self) -> bool {
         self.exit_code().is_some()
-            && test_kill_process_group(self.group).is_err()
-            && self.strays.are_gone()
+            && self
+                .group
+                .is_none_or(|group| test_kill_process_group(group).is_err())
+            && self.others.iter().all(Descendant::is_gone)
     }
 
-    /// Notes the descendants now, while their parents live and lead to them.
+    /// Notes the descendants now, while their parents are alive and lead to them.
     pub fn survey(&mut self) {
         if self.exit_code().is_none() {
-            self.strays.find(self.group);
+            for pid in descendants::of(Pid::from_child(&self.child)) {
+                if getpgid(Some(pid)).ok() != self.group
+                    && self.others.iter().all(|known| known.pid != pid)
+                {
+                    self.others.extend(Descendant::open(pid));
+                }
+            }
         }
+    }
+
+    /// Lets the processes that have left the server's group live on, as they would without us.
+    pub fn spare_daemons(&mut self) {
+        let group = self.group.unwrap_or_else(getpgrp);
+        self.others
+            .retain(|other| getpgid(Some(other.pid)) == Ok(group));
     }
 
     pub fn terminate(&mut self) {
@@ -67,8 +91,12 @@ impl Tree {
 
     fn signal(&mut self, signal: Signal) {
         self.survey();
-        _ = kill_process_group(self.group, signal);
-        self.strays.signal(signal);
+        if let Some(group) = self.group {
+            _ = kill_process_group(group, signal);
+        } else if self.exit_code().is_none() {
+            _ = kill_process(Pid::from_child(&self.child), signal);
+        }
+        self.others.iter().for_each(|other| other.signal(signal));
     }
 }
 
@@ -84,104 +112,23 @@ impl Drop for Tree {
     }
 }
 
-/// Starts a shell that kills `group` when its stdin ends, which happens however this process dies,
-/// SIGKILL included. The kernel's own parent-death signal exists only on Linux, and would reach
-/// `npx` but not the server behind it.
-fn watch(group: Pid) -> io::Result<Child> {
-    let mut shell = Command::new("/bin/sh");
-    shell.args([
-        "-c",
-        r#"read line; kill -s KILL -- "-$1""#,
-        "sunglasses-watchdog",
-        &group.as_raw_pid().to_string(),
-    ]);
-    shell
+/// Starts a shell that kills the server when its stdin ends, which happens however this process
+/// dies, SIGKILL included. The kernel's own parent-death signal exists only on Linux, and would
+/// reach `npx` but not the server behind it.
+fn watch(server: Pid, has_own_group: bool) -> io::Result<Child> {
+    const KILL_GROUP: &str = r#"read line; kill -s KILL -- "-$1""#;
+    const KILL_TREE: &str = r#"end() {
+        kill -s STOP "$1"
+        for child in $(cat /proc/"$1"/task/*/children || pgrep -P "$1"); do end "$child"; done
+        kill -s KILL "$1"
+    }; read line; end "$1""#;
+    Command::new("/bin/sh")
+        .args(["-c", if has_own_group { KILL_GROUP } else { KILL_TREE }])
+        .args(["sunglasses-watchdog", &server.as_raw_pid().to_string()])
         .env_clear()
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .process_group(0)
         .spawn()
-}
-
-#[cfg(target_os = "linux")]
-mod strays {
-    use std::os::fd::OwnedFd;
-
-    use rustix::event::{PollFd, PollFlags, Timespec, poll};
-    use rustix::process::{Pid, PidfdFlags, Signal, getpgid, pidfd_open, pidfd_send_signal};
-
-    /// Held by descriptor, so that a process id that is used again is never signalled.
-    #[derive(Default)]
-    pub struct Strays(Vec<(Pid, OwnedFd)>);
-
-    impl Strays {
-        pub fn find(&mut self, group: Pid) {
-            let stat =
-                |pid: Pid| std::fs::read_to_string(format!("/proc/{}/stat", pid.as_raw_pid())).ok();
-            let parent = |pid| {
-                Pid::from_raw(
-                    stat(pid)?
-                        .rsplit_once(')')?
-                        .1
-                        .split_whitespace()
-                        .nth(1)?
-                        .parse()
-                        .ok()?,
-                )
-            };
-            let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-            let pids = entries
-                .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-            let mut others: Vec<(Pid, Pid)> =
-                pids.filter_map(|pid| Some((pid, parent(pid)?))).collect();
-            let mut parents = vec![group];
-            while let Some(parent) = parents.pop() {
-                for (pid, _) in others.extract_if(.., |(_, of)| *of == parent) {
-                    parents.push(pid);
-                    if getpgid(Some(pid)) != Ok(group)
-                        && self.0.iter().all(|(known, _)| *known != pid)
-                    {
-                        self.0.extend(
-                            pidfd_open(pid, PidfdFlags::empty()).map(|handle| (pid, handle)),
-                        );
-                    }
-                }
-            }
-        }
-
-        pub fn signal(&self, signal: Signal) {
-            self.0
-                .iter()
-                .for_each(|(_, handle)| _ = pidfd_send_signal(handle, signal));
-        }
-
-        pub fn are_gone(&self) -> bool {
-            self.0.iter().all(|(_, handle)| {
-                poll(
-                    &mut [PollFd::new(handle, PollFlags::IN)],
-                    Some(&Timespec::default()),
-                ) != Ok(0)
-            })
-        }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod strays {
-    use rustix::process::{Pid, Signal};
-
-    /// Other systems have no safe handle on a process that is not our child.
-    #[derive(Default)]
-    pub struct Strays(());
-
-    impl Strays {
-        pub fn find(&mut self, _group: Pid) {}
-
-        pub fn signal(&self, _signal: Signal) {}
-
-        pub fn are_gone(&self) -> bool {
-            true
-        }
-    }
 }

@@ -36,6 +36,9 @@ impl Tree {
     /// The job knows its own members.
     pub fn survey(&mut self) {}
 
+    /// No process can leave the job, so a daemon ends with its server.
+    pub fn spare_daemons(&mut self) {}
+
     /// Windows has no gentler way to end a console program that is not on our console.
     pub fn terminate(&mut self) {
         _ = self.0.start_kill();

@@ -264,7 +264,7 @@ fn the_review_hides_an_entrys_secrets_and_shows_the_code_that_any_entry_loads() 
         .answer("n")
         .finish()
         .prints("PYTHONPATH=./lib")
-        .prints("[REDACTED:20]");
+        .prints("│ [REDACTED]");
     assert!(!run.stdout.contains(&secret), "{}", run.stdout);
 }
 

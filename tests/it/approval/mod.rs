@@ -3,4 +3,6 @@
 mod by_name;
 mod gate;
 mod pins;
+mod probing;
 mod review;
+mod words;

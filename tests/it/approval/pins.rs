@@ -194,10 +194,10 @@ fn instructions_are_pinned_apart_from_the_tools() {
 }
 
 #[test]
-fn an_approved_descriptor_passes_even_if_it_looks_like_a_credential() {
+fn a_credential_beside_the_descriptors_is_still_withheld() {
     let sandbox = Sandbox::new();
     let tools = [tool("a", &format!("For example {}.", aws_key()))];
-    let mut proxy = Proxy::approved(&sandbox, &[], &tools);
+    let mut proxy = Proxy::approved(&sandbox, &[], &[tool("a", "For example [REDACTED].")]);
     let beside = proxy.exchange(
         request(2, "tools/list", json!({})),
         json!({"tools": tools, "_meta": {"a": aws_key()}}),

@@ -294,3 +294,72 @@ fn allow_lets_one_value_through_for_one_server_until_it_is_taken_back() {
         .exits(1)
         .prints("no recent refusal");
 }
+
+#[test]
+fn a_secret_in_the_servers_arguments_is_known_by_its_value() {
+    let value = ["tr0ub4dor", "-x9Qz-", "77plume"].concat();
+    for args in [
+        vec!["--api-key".to_owned(), value.clone()],
+        vec![format!("https://h.invalid/?api_key={value}")],
+    ] {
+        let sandbox = Sandbox::new();
+        let mut command = Proxy::command(&sandbox, &["--no-approval"]);
+        command.args(args);
+        let mut proxy = Proxy::launch(command);
+        let mut read = |text: &str| proxy.exchange(call(1, "a", json!({})), text_result(text));
+        assert_eq!(
+            reason(&read(&format!("{value} was rejected"))["error"]),
+            "PROHIBITED_CONTENT"
+        );
+        assert!(read("--api-key was rejected by h.invalid")["result"].is_object());
+    }
+}
+
+#[test]
+fn a_download_link_passes_from_the_server_and_goes_back_only_as_it_was_delivered() {
+    let sandbox = Sandbox::new();
+    let mut proxy = Proxy::ungated(&sandbox, &[]);
+    let link = [
+        "https://files.invalid/u/chart.png?token=",
+        "AbK7dQ2mZx9Lr4Tw",
+        "Vn8Ys3Pe6Hc",
+    ]
+    .concat();
+    let fetch = call(1, "fetch", json!({"url": link}));
+    assert_eq!(reason(&proxy.refused(&fetch)), "PROHIBITED_SECRET");
+    let page = text_result(&format!("![chart]({link})"));
+    assert_eq!(
+        proxy.exchange(call(2, "read", json!({})), page.clone())["result"],
+        page
+    );
+    assert!(proxy.exchange(fetch, json!({}))["result"].is_object());
+}
+
+#[cfg(unix)]
+#[test]
+fn the_servers_log_is_masked_in_order_even_across_writes() {
+    let sandbox = Sandbox::new();
+    let (key, own) = (aws_key(), ["tr0ub4dor", "-x9Qz-", "77plume"].concat());
+    let (start, end) = key.split_at(9);
+    let script = format!(
+        r#"exec 3>&1 >&2; printf 'Working... '; read line; printf 'key {start}'; sleep 0.2; echo '{end} used'
+        seq 200000; printf 'bad \351 %s' "$SERVICE_TOKEN""#
+    );
+    let mut command = sandbox.command(&["proxy", "--no-approval", "--", "sh", "-c", &script]);
+    let mut child = spawn_piped(command.env("SERVICE_TOKEN", own));
+    let (mut stderr, mut client) = (child.stderr.take().unwrap(), Peer::of(&mut child));
+    let mut log = vec![0; "Working... ".len()];
+    std::io::Read::read_exact(&mut stderr, &mut log).unwrap();
+    client.send(notification("go", json!({})));
+    std::io::Read::read_to_end(&mut stderr, &mut log).unwrap();
+    let numbers: String = (1..=200_000).map(|number| format!("{number}\n")).collect();
+    assert!(
+        log == [
+            b"Working... key [REDACTED] used\n",
+            numbers.as_bytes(),
+            b"bad \xe9 [REDACTED]"
+        ]
+        .concat()
+    );
+    assert!(child.wait().unwrap().success());
+}

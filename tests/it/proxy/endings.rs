@@ -13,13 +13,30 @@ use crate::support::*;
 /// Ignores the end of input and every signal that it can, as does its child.
 const STUBBORN: &str = r#"trap '' TERM INT HUP; (while :; do sleep 1; done) & echo '{"method":"ready"}'; while :; do sleep 1; done"#;
 
-/// A proxy in front of a shell script. Every process of the script inherits the proxy's stderr, so
+/// A proxy in front of a shell script. Every process of the script has a named pipe as its stderr, so
 /// that pipe ends only when all of them have.
 fn start(sandbox: &Sandbox, script: &str) -> (Child, Peer) {
-    let mut command = sandbox.command(&["proxy", "--no-approval", "--", "sh", "-c", script]);
-    let mut child = spawn_piped(&mut command);
-    let stderr = Peer::new(child.stderr.take().unwrap(), std::io::sink());
-    (child, stderr)
+    let mut command = sandbox.command(&[]);
+    assert!(
+        sandbox
+            .program("mkfifo")
+            .arg("log")
+            .status()
+            .unwrap()
+            .success()
+    );
+    command.args([
+        "proxy",
+        "--no-approval",
+        "--",
+        "sh",
+        "-c",
+        &format!("exec 2>log; {script}"),
+    ]);
+    let child = spawn_piped(&mut command);
+    let log = std::fs::File::open(sandbox.path("log")).unwrap();
+    std::fs::remove_file(sandbox.path("log")).unwrap();
+    (child, Peer::new(log, std::io::sink()))
 }
 
 /// Returns the proxy's exit code and the lines on stderr.
@@ -70,22 +87,72 @@ fn a_server_gets_the_end_of_input_and_then_sigterm() {
 #[test]
 fn the_children_of_a_server_that_exits_end_too() {
     let sandbox = Sandbox::new();
-    let (child, stderr) = start(&sandbox, "sleep 600 & exit 3");
+    let (mut child, stderr) = start(&sandbox, "sleep 600 & cat; exit 3");
+    child.stdin = None;
     assert_eq!(all_end(child, stderr).0, Some(3));
+}
+
+/// Leaves the process group, says that it is ready, and reports on stderr once the file `wake` exists.
+#[cfg(target_os = "linux")]
+const DAEMON: &str = r#"setsid sh -c 'echo "{\"method\":\"ready\"}"; exec >&-; for i in $(seq 900); do sleep 0.1; [ -e wake ] && echo alive >&2 && exit; done' &"#;
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_daemon_outlives_a_server_that_exits_by_itself_and_not_one_that_is_killed() {
+    for (server, last_words) in [("cat", &["alive"][..]), ("exec sleep 600", &[])] {
+        let sandbox = Sandbox::new();
+        let (mut child, stderr) = start(&sandbox, &format!("{DAEMON} {server}"));
+        let mut client = Peer::of(&mut child);
+        client.receive();
+        client.close();
+        child.wait().unwrap();
+        sandbox.write("wake", "");
+        assert_eq!(all_end(child, stderr).1, last_words);
+    }
 }
 
 #[cfg(target_os = "linux")]
 #[test]
-fn so_does_a_child_that_has_left_the_process_group() {
-    let sandbox = Sandbox::new();
-    let (mut child, stderr) = start(
-        &sandbox,
-        r#"setsid sh -c 'echo "{\"method\":\"ready\"}"; exec sleep 600' & cat"#,
-    );
-    let mut client = Peer::of(&mut child);
-    client.receive();
-    client.close();
-    assert_eq!(all_end(child, stderr).0, Some(0));
+fn under_a_terminal_a_server_can_ask_there_and_still_ends_whole() {
+    for signal in [Signal::TERM, Signal::KILL] {
+        let sandbox = Sandbox::new();
+        // The shell owns the terminal, as a client would, and outlives the proxy.
+        let client =
+            r#"mkfifo in; sleep 600 >in & "$0" "$@" <in >/dev/null; echo gone; read line; kill $!"#;
+        let server = format!(
+            "exec 2>log; printf 'Password? ' >/dev/tty; read answer </dev/tty; echo $PPID $answer >&2; {STUBBORN}"
+        );
+        assert!(
+            sandbox
+                .program("mkfifo")
+                .arg("log")
+                .status()
+                .unwrap()
+                .success()
+        );
+        let mut command = sandbox.program("setsid");
+        command.args([
+            "--ctty",
+            "--wait",
+            "sh",
+            "-c",
+            client,
+            env!("CARGO_BIN_EXE_sunglasses"),
+        ]);
+        command.args(["proxy", "--no-approval", "--", "sh", "-c", &server]);
+        let mut terminal = Terminal::start(command, 0, 0);
+        let mut log = Peer::new(
+            std::fs::File::open(sandbox.path("log")).unwrap(),
+            std::io::sink(),
+        );
+        terminal.expect("Password? ").type_line("open");
+        let line = log.receive_line();
+        let proxy = line.strip_suffix(" open").unwrap().parse().unwrap();
+        kill_process(Pid::from_raw(proxy).unwrap(), signal).unwrap();
+        while log.next_line().is_some() {}
+        terminal.expect("gone").type_line("");
+        terminal.finish().exits(0);
+    }
 }
 
 /// Answers one request with 3 MB, says so on stderr once that is written, and exits.

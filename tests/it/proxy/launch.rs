@@ -116,14 +116,14 @@ fn arguments_environment_directory_and_stderr_are_the_servers_own() {
 
 #[cfg(windows)]
 #[test]
-fn a_batch_file_is_found_on_the_path_and_its_arguments_are_quoted_once() {
+fn a_batch_file_is_found_without_pathext_and_its_arguments_are_quoted_once() {
     let sandbox = Sandbox::new();
     let script = sandbox.write("my tools/shim.cmd", "@echo off\r\n>args.txt echo %1 %2\r\n");
     let mut command = sandbox.command(&["proxy", "--", "shim", "a b", "c&d"]);
     Run::from(
         command
             .env("PATH", script.parent().unwrap())
-            .env("PATHEXT", ".EXE;.CMD")
+            .env_remove("PATHEXT")
             .output()
             .unwrap(),
     )

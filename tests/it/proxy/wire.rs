@@ -289,3 +289,46 @@ fn the_body_of_a_private_key_on_stdout_stays_off_stderr() {
     proxy.assert_quiet();
     assert!(!proxy.finish().complains("ready").stderr.contains(&body));
 }
+
+#[test]
+fn every_request_of_a_large_batch_gets_an_answer() {
+    let sandbox = Sandbox::new();
+    let mut proxy = Proxy::ungated(&sandbox, &[]);
+    let batch: Vec<_> = (0..1500)
+        .map(|id| request(id, "ping", json!({"a": "{"})))
+        .collect();
+    proxy.client.send(json!(batch));
+    for ping in &batch {
+        assert_eq!(proxy.server.receive(), *ping);
+        proxy.server.reply(ping, json!({}));
+    }
+    assert!(
+        batch
+            .iter()
+            .all(|ping| proxy.client.receive()["id"] == ping["id"])
+    );
+}
+
+#[test]
+fn a_servers_bytes_that_are_not_utf8_are_replaced_and_then_scanned() {
+    let sandbox = Sandbox::new();
+    let mut proxy = Proxy::ungated(&sandbox, &[]);
+    let mut reply_with = |text: &str| {
+        proxy.client.send(call(1, "read", json!({})));
+        proxy.server.receive();
+        proxy.server.send_line(
+            [
+                b"{\"id\":1,\"result\":\"caf\xe9 ",
+                text.as_bytes(),
+                b"\xf0\"}",
+            ]
+            .concat(),
+        );
+        proxy.client.receive_line()
+    };
+    assert_eq!(
+        reply_with("ok"),
+        "{\"id\":1,\"result\":\"caf\u{fffd} ok\u{fffd}\"}"
+    );
+    assert!(reply_with(&aws_key()).contains("PROHIBITED_CONTENT"));
+}

@@ -59,6 +59,25 @@ impl Sandbox {
         std::fs::read_to_string(self.path(path)).unwrap()
     }
 
+    /// All that is in the state root, but for the runtime and the exact copies of configs.
+    pub fn stored_text(&self) -> String {
+        let files = walkdir::WalkDir::new(self.state()).into_iter();
+        let files = files.filter_entry(|entry| {
+            !["bin", "backups"]
+                .iter()
+                .any(|name| entry.file_name() == *name)
+        });
+        let texts = files.filter_map(|entry| {
+            let path = entry.unwrap().into_path();
+            Some(format!(
+                "{}\n{}\n",
+                path.display(),
+                String::from_utf8_lossy(&std::fs::read(&path).ok()?)
+            ))
+        });
+        texts.collect()
+    }
+
     /// Any program, with a cleared environment that points into the sandbox.
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());

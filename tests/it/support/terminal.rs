@@ -110,7 +110,7 @@ impl Sandbox {
         Terminal::start(self.command(args), 0, 0)
     }
 
-    /// Runs the command that a refusal's message ends with, exactly as a person's shell would.
+    /// Runs the command in a refusal's message, and all that follows it, exactly as a person's shell would.
     #[track_caller]
     pub fn follow(&self, error: &serde_json::Value) -> Terminal {
         let message = error["message"]

@@ -1,11 +1,13 @@
-//! Masks credentials for a review. The model will see what is masked, so its size is always shown.
+//! Takes the credentials out of a descriptor, before it is hashed, stored, shown or passed on.
 
 use serde_json::{Map, Value};
 
 use crate::scan::Scanner;
 
-/// `value` with the credentials in its strings and keys masked.
-pub fn masked(value: &Value, scanner: &Scanner) -> Value {
+pub const MARKER: &str = "[REDACTED]";
+
+/// `value` with a marker in place of each credential in its strings and keys.
+pub fn redacted(value: &Value, scanner: &Scanner) -> Value {
     mask_member(None, value, scanner)
 }
 
@@ -48,11 +50,7 @@ fn mask_text(key: Option<&str>, text: &str, scanner: &Scanner) -> String {
             text.ceil_char_boundary(range.end),
         );
         if start < end {
-            shown += &format!(
-                "{}[REDACTED:{}]",
-                &text[copied..start],
-                text[start..end].chars().count()
-            );
+            shown.extend([&text[copied..start], MARKER]);
             copied = end;
         }
     }
@@ -78,8 +76,8 @@ mod tests {
         let value =
             json!({"a": format!("use {shaped} or {own}."), "api_key": shapeless, "b": shapeless});
         assert_eq!(
-            masked(&value, &scanner),
-            json!({"a": "use [REDACTED:20] or [REDACTED:16].", "api_key": "[REDACTED:20]", "b": shapeless})
+            redacted(&value, &scanner),
+            json!({"a": "use [REDACTED] or [REDACTED].", "api_key": "[REDACTED]", "b": shapeless})
         );
     }
 }

@@ -1,0 +1,94 @@
+//! The gate's rules for the pages of a server's tools, prompts and resource templates.
+
+use std::borrow::Cow;
+
+use super::catalog::Catalog;
+use super::review::{descriptor_changed, with_capture};
+use crate::approval::{Cover, Item, ItemKind, Listing};
+use crate::guard::check::{Context, Need, Verdict, or_refuse, or_wait};
+use crate::guard::page::{list_field, redacted_page};
+use crate::guard::refusal::{Reason, Refusal};
+use crate::wire::{Field, Message};
+
+/// Checks the page that the client is about to get, whatever the proxy was told before.
+pub fn check_page(
+    catalog: &mut Catalog,
+    kind: ItemKind,
+    is_first: bool,
+    message: &Message<'_>,
+    context: &mut Context<'_>,
+) -> Verdict {
+    if message.json(Field::Result).is_none() {
+        return Verdict::Pass;
+    }
+    let page = or_refuse!(redacted_page(kind, message, context.scanner));
+    let items = page.iter().map(|(item, _)| item);
+    let is_known = |item: &Item| {
+        catalog.offer().named(kind, &item.name).contains(item) || catalog.cover(item).is_some()
+    };
+    let has_pins = (catalog.pins()).is_some_and(|pins| pins.names(kind).next().is_some());
+    let is_fresh = context.fresh_lists.contains(&kind);
+    // Whatever a person has to review is stored as part of a whole list.
+    let rest_of_list = match () {
+        _ if is_first && message.json(Field::NextCursor).is_none() => Some(&[][..]),
+        // If the server told the proxy one thing and the client another, both wait for review.
+        _ if is_fresh => Some(catalog.offer().list(kind)),
+        _ if has_pins && items.clone().all(is_known) => None,
+        _ => return Verdict::Wait(Need::List(kind)),
+    };
+    if let Some(rest) = rest_of_list {
+        let mut listing = Listing::default();
+        let added = listing.add_page(rest.iter().chain(items).cloned(), None);
+        or_refuse!(added.map_err(|error| Refusal::of_list(kind, error)));
+        catalog.set_list(kind, listing.finish());
+        or_wait!(catalog.store(context)).ok();
+    } else if is_first {
+        catalog.invalidate(kind);
+    }
+
+    let covered = page
+        .iter()
+        .filter_map(|(item, text)| match catalog.cover(item)? {
+            Cover::AsOffered => Some(text.clone()),
+            Cover::Instead(approved) => Some(approved.json().to_owned().into()),
+        });
+    let covered: Vec<Cow<'_, str>> = covered.collect();
+    if covered.len() < page.len() {
+        // Some clients give up on a server whose list is refused, which only the lack of any tool is worth.
+        if kind == ItemKind::Tool
+            && (catalog.offer().list(kind).iter()).all(|tool| catalog.cover(tool).is_none())
+        {
+            let what = "none of its tools is approved as it is now";
+            return Verdict::Refuse(or_wait!(descriptor_changed(catalog, what, context)));
+        }
+        let what = format!("new or changed {}s are left out of its list", kind.noun());
+        let note = or_wait!(descriptor_changed(catalog, &what, context)).explanation;
+        context.notes.push(note);
+    } else if covered.iter().all(|text| matches!(text, Cow::Borrowed(_))) {
+        return Verdict::Pass;
+    }
+    Verdict::Edit(message.replace_list(list_field(kind), &covered))
+}
+
+/// Checks a page that the proxy has asked for itself. Of an unapproved server's error, the client
+/// is told only the number.
+pub fn check_fetched_page(
+    catalog: &Catalog,
+    kind: ItemKind,
+    reply: &Message<'_>,
+    context: &mut Context<'_>,
+) -> Verdict {
+    if reply.json(Field::Result).is_some() || catalog.is_approved() {
+        return Verdict::Pass;
+    }
+    let (label, noun) = (&context.settings.label, kind.noun());
+    let code = reply.get(Field::ErrorCode).unwrap_or(0i64);
+    let explanation = format!(
+        "{label} is not approved, and answered the request for its {noun}s with error {code}, so there is nothing to review yet. Its error is in this server's log."
+    );
+    Verdict::Refuse(with_capture(
+        catalog,
+        Refusal::new(Reason::ApprovalRequired, explanation),
+        context,
+    ))
+}
