@@ -123,7 +123,6 @@ impl Policy {
     }
 }
 
-#[allow(dead_code)]
 impl Problem {
     pub fn code(&self) -> &'static str {
         match self {

@@ -25,7 +25,6 @@ pub(crate) enum Problem {
     BrokenIndex,
 }
 
-#[allow(dead_code)]
 impl Problem {
     /// Whether [`mend`] puts it right.
     pub fn can_be_mended(&self) -> bool {
@@ -34,7 +33,6 @@ impl Problem {
 }
 
 /// Tries what a proxy needs for its next receipt, and leaves nothing on the disk.
-#[allow(dead_code)]
 pub(crate) fn check(state: &StateRoot) -> Result<(), Problem> {
     let has_key = stored_key(state)?.is_some();
     let lock = state.path(&format!("locks/{LOCK}.lock"));
@@ -56,7 +54,6 @@ pub(crate) fn check(state: &StateRoot) -> Result<(), Problem> {
 
 /// Rebuilds a broken index from the files that are there, and says whether it did. A receipt
 /// records the repair, because what was removed before it can no longer be detected.
-#[allow(dead_code)]
 pub(crate) fn mend(state: &StateRoot, now_ms: u64) -> Result<bool, ReceiptError> {
     if !has_broken_index(state)? {
         return Ok(false);

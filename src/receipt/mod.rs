@@ -25,10 +25,9 @@ pub(crate) use read::{Filter, Reader};
 pub(crate) use row::{Outcome, Row};
 pub(crate) use summary::{Counts, Summary};
 pub(crate) use verify::{PublicKey, Report, verify};
-#[allow(unused_imports)]
 pub(crate) use {
     error::ReceiptError,
     event::{Event, Kind, RequestId, new_request_id, write_decision_line},
-    health::{Problem, check, has_broken_index, mend},
+    health::{check, has_broken_index, mend},
     log::Log,
 };

@@ -82,6 +82,8 @@ pub(crate) enum Outcome {
     Denied,
     /// A tool ran, and the client did not get its result.
     Withheld,
+    /// The server ended before it answered a call, which may have run.
+    Unanswered,
     Masked,
     Held,
     /// Text was accepted as it was first seen after an upgrade.
@@ -116,6 +118,7 @@ impl Row {
         match (&self.answer, self.decision, self.mode) {
             (Some(answer), ..) => answer.outcome(),
             _ if self.result == Some(Word::Masked) => Outcome::Masked,
+            _ if self.is_result() && self.reason_code == "upstream_closed" => Outcome::Unanswered,
             (_, Word::Deny, Word::Enforce) if self.is_result() => Outcome::Withheld,
             (_, Word::Deny, Word::Enforce) => Outcome::Denied,
             (_, Word::Deny, _) => Outcome::WouldDeny,

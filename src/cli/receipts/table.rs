@@ -63,6 +63,7 @@ impl Table {
         let style = match row.outcome() {
             Outcome::Denied | Outcome::Withheld => BAD,
             Outcome::WouldDeny | Outcome::Masked | Outcome::Held | Outcome::Repaired => CAUTION,
+            Outcome::Unanswered | Outcome::Unknown => CAUTION,
             _ => GOOD,
         };
         let mut reason = row.reasons().map(visible).collect::<Vec<_>>().join(", ");
@@ -96,6 +97,7 @@ fn cells(row: &Row) -> [&str; 3] {
         Outcome::Withheld => "ran, withheld",
         Outcome::Masked if row.tool.is_empty() => "masked",
         Outcome::Masked => "ran, masked",
+        Outcome::Unanswered => "no answer",
         Outcome::Held => "held",
         Outcome::Recorded => "recorded",
         Outcome::Approved => "approved",

@@ -146,6 +146,11 @@ fn each_call_is_read_once_with_what_became_of_it() {
             ..denied("e")
         },
         result(Kind::Refusal, "f"),
+        ran("h"),
+        Event {
+            reason: "upstream_closed",
+            ..result(Kind::Withheld, "h")
+        },
         ran("g"),
         Event {
             enforced: false,
@@ -181,6 +186,7 @@ fn each_call_is_read_once_with_what_became_of_it() {
             "Passed no_policy",
             "Withheld prohibited_content",
             "Denied policy_block",
+            "Unanswered upstream_closed",
             "WouldDeny prohibited_content",
             "Held descriptor_changed",
             "Recorded recorded_at_first_sight",
@@ -196,7 +202,7 @@ fn each_call_is_read_once_with_what_became_of_it() {
     } = totals(&scratch);
     assert_eq!(
         [calls, denied, would_deny, withheld, masked],
-        [7, 1, 2, 2, 1]
+        [8, 1, 2, 2, 1]
     );
     assert_eq!(
         joined(
