@@ -124,15 +124,6 @@ impl Policy {
 }
 
 impl Problem {
-    pub fn code(&self) -> &'static str {
-        match self {
-            Problem::UnmatchedRule { .. } => "policy-rule-unmatched",
-            Problem::UnmatchedArgument { .. } => "policy-argument-unmatched",
-            Problem::HiddenButNotBlocked { .. } => "policy-hide-without-block",
-            Problem::NearSpelling { .. } => "policy-near-spelling",
-        }
-    }
-
     /// Whether the rule can match nothing, which is a failure and not only a warning.
     pub fn fails(&self) -> bool {
         matches!(

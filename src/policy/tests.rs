@@ -203,12 +203,11 @@ fn an_argument_rule_is_compared_with_the_schema() {
         ("run_job", "froce", false),
     ] {
         let found = problems(json!({tool: {"arguments": {argument: {"absent": true}}}}));
-        let codes: Vec<_> = found.iter().map(Problem::code).collect();
-        assert_eq!(
-            codes,
-            ["policy-argument-unmatched"][usize::from(can_match)..],
-            "{argument}"
-        );
+        match &found[..] {
+            [] => assert!(can_match, "{argument}"),
+            [Problem::UnmatchedArgument { .. }] => assert!(!can_match, "{argument}"),
+            other => panic!("{other:?}"),
+        }
     }
     // A required argument counts as given only under the rule's own spelling.
     let found = problems(json!({"push": {"arguments": {"repoPath": {"under": "/a"}}}}));
