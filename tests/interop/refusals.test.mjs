@@ -9,6 +9,7 @@ import { Notes } from "./support/notes.mjs";
 
 const MODELS_KEY = ["AKIA", "Q7ZL3MX5", "R2TW6NVB"].join("");
 const SERVERS_KEY = ["AKIA", "H4DK7PW2", "Y6GC3JXF"].join("");
+const SAMPLE_KEY = ["AKIA", "T5NB2RQ6", "M3VZ7LCW"].join("");
 const POLICY = {
   tools: {
     purge: { block: true },
@@ -67,6 +68,12 @@ for (const client of CLIENTS) {
         assert.match(await delivered("notes", "read", file), withheld("PROHIBITED_CONTENT"));
       });
 
+      await t.test("a false alarm, and the command that lets it through", async () => {
+        const file = notes.write("sample", `aws_access_key_id = ${SAMPLE_KEY}\n`);
+        await home.follow(await delivered("notes", "read", file));
+        assert.match(await delivered("notes", "read", file), new RegExp(SAMPLE_KEY));
+      });
+
       await t.test("a blocked tool", async () => {
         assert.match(await stopped("notes", "purge", { text: "all" }), /Tool \\?"purge\\?" is blocked by policy/);
       });
@@ -114,8 +121,12 @@ for (const client of CLIENTS) {
         await works("revoked", "echo", "before");
         await home.sunglasses("revoke", "revoked");
         const told = await stopped("revoked", "echo", { text: "after" });
-        if (!NO_SUCH_TOOL.test(told)) assert.match(told, withheld("APPROVAL_REQUIRED"));
-        await home.approve("revoked");
+        if (NO_SUCH_TOOL.test(told)) {
+          await home.approve("revoked");
+        } else {
+          assert.match(told, withheld("APPROVAL_REQUIRED"));
+          await home.follow(told);
+        }
         await model.until(() => model.offers("revoked", "echo"));
         await works("revoked", "echo", "approved again");
       });

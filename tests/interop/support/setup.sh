@@ -8,25 +8,29 @@ source "$(dirname "$0")/../tools.sh"
 conda_install node-24 nodejs=24
 PATH=$cache/node-24/bin:$PATH
 
-# use_packages FOLDER: installs what that folder's package.json and any requirements.txt name, in a
-# folder named after their digest, and sets $packages to it.
+# use_packages FOLDER: installs what that folder's package.json and requirements.txt name, in a
+# folder named after their digest, and sets $packages to it. Either file may be missing.
 use_packages() {
     local name
-    name=interop-$(cat "$1"/package*.json "$(requirements "$1")" | sha256sum | head -c 12)
+    name=interop-$(manifests "$1" | xargs -d '\n' cat | sha256sum | head -c 12)
     packages=$cache/$name
     once "$name" install_packages "$1"
 }
 
-requirements() {
-    if [ -e "$1/requirements.txt" ]; then echo "$1/requirements.txt"; else echo /dev/null; fi
+manifests() {
+    find "$1" -maxdepth 1 \( -name 'package*.json' -o -name requirements.txt \) | LC_ALL=C sort
 }
 
 install_packages() {
     rm -rf "$packages"
     python3 -m venv "$packages"
-    cp "$1"/package*.json "$packages"
-    "$packages/bin/pip" install --quiet --disable-pip-version-check --requirement "$(requirements "$1")"
-    npm install --prefix "$packages" --ignore-scripts --no-audit --no-fund --loglevel=error
+    manifests "$1" | xargs -d '\n' cp --target-directory "$packages"
+    if [ -e "$1/requirements.txt" ]; then
+        "$packages/bin/pip" install --quiet --disable-pip-version-check --requirement "$1/requirements.txt"
+    fi
+    if [ -e "$1/package.json" ]; then
+        npm install --prefix "$packages" --ignore-scripts --no-audit --no-fund --loglevel=error
+    fi
 }
 
 # isolated FOLDER COMMAND...: runs it in a scratch copy of the folder, with a scratch home, no variable
