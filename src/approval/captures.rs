@@ -149,7 +149,7 @@ impl Store {
     }
 
     /// Removes the file `name` if reading it found it damaged. The server will offer the same again.
-    fn or_start_afresh<T: Default>(
+    pub(super) fn or_start_afresh<T: Default>(
         &self,
         name: &str,
         read: Result<T, StateError>,

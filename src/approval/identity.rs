@@ -112,6 +112,10 @@ impl Server {
         *self != before
     }
 
+    pub fn id_and_name(&self) -> (&str, Option<&str>) {
+        (&self.id, self.name.as_deref())
+    }
+
     pub fn variables(&self) -> impl Iterator<Item = Item> {
         (self.code_variables.iter()).map(|(name, value)| Item::variable(name, value))
     }

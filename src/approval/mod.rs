@@ -18,8 +18,9 @@ mod scrub;
 mod standing;
 mod store;
 mod variables;
+mod withheld;
 
-pub use allowances::{Allowances, WithheldValue};
+pub use allowances::{Allowance, Allowances, EVERY_SERVER};
 pub use canonical::canonical_json;
 pub use flags::{Flag, flags};
 pub use identity::{Server, Target};
@@ -29,4 +30,8 @@ pub use offer::Offer;
 pub use pins::{Cover, Pins};
 pub use review::{Consent, Review};
 pub use standing::Status;
-pub use store::{PinWatch, Store};
+pub use store::{Store, Watched};
+pub use withheld::{
+    FINGERPRINT_DIGITS, FingerprintKey, MAX_DESCRIBED, RecentlyWithheld, WithheldMessage,
+    WithheldValue,
+};

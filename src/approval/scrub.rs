@@ -25,7 +25,10 @@ impl Store {
                 self.write_pins(pins)?;
             }
             if let Ok(Some(mut allowances)) = self.allowances(id)
-                && allowances.server.mask(scanner)
+                && allowances
+                    .server
+                    .as_mut()
+                    .is_some_and(|server| server.mask(scanner))
             {
                 self.state.write(&file("allowances", id), &allowances)?;
             }

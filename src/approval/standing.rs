@@ -49,7 +49,7 @@ impl Store {
                 word == seen
                     || launch.variable_words.contains(&at)
                     || is_unknown(word)
-                    || seen.contains(MARKER)
+                    || [word, seen].iter().any(|word| word.contains(MARKER))
             };
             seen.id != written.id
                 && seen.name == written.name

@@ -35,11 +35,9 @@ impl Stored for History {
     const FORMAT: u32 = 1;
 }
 
-/// Notices, for the price of one `stat`, that a server's approval was given, changed or revoked.
+/// Notices, for the price of one `stat`, that a file was made, changed or removed.
 #[derive(Debug)]
-pub struct PinWatch {
-    store: Store,
-    server_id: String,
+pub struct Watched {
     path: PathBuf,
     seen: Option<FileStamp>,
 }
@@ -100,11 +98,10 @@ impl Store {
         Ok((found, unreadable))
     }
 
-    pub fn watch(&self, server_id: &str) -> PinWatch {
-        PinWatch {
-            store: self.clone(),
-            server_id: server_id.to_owned(),
-            path: self.state.path(&file("approvals", server_id)),
+    /// Watches the file of a server, or of a key, in `folder`.
+    pub fn watch(&self, folder: &str, id: &str) -> Watched {
+        Watched {
+            path: self.state.path(&file(folder, id)),
             seen: None,
         }
     }
@@ -193,14 +190,11 @@ impl Store {
     }
 }
 
-impl PinWatch {
-    /// Reloads the approval if its file has changed. At first there is none.
-    pub fn poll(&mut self) -> Option<Result<Option<Pins>, StateError>> {
+impl Watched {
+    /// Whether the file differs from the last look. At first it is taken to be missing.
+    pub fn has_changed(&mut self) -> bool {
         let stamp = FileStamp::of(&self.path);
-        (stamp != self.seen).then(|| {
-            self.seen = stamp;
-            self.store.pins(&self.server_id)
-        })
+        std::mem::replace(&mut self.seen, stamp) != stamp
     }
 }
 

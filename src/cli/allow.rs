@@ -1,31 +1,42 @@
-//! `sunglasses allow`: lets one false alarm through, for one server.
+//! `sunglasses allow`: shows what was withheld, and lets false alarms through.
 
 use serde_json::json;
 
 use super::approve::hex_digits;
-use super::output::{self, COMMAND, GOOD, HEADING};
+use super::context::Context;
+use super::error::{Failure, Outcome};
+use super::output::{self, COMMAND, GOOD, HEADING, QUIET};
 use super::prompt::Terminal;
-use super::{Context, Failure, Outcome};
-use crate::approval::{Allowances, Store, WithheldValue};
+use crate::approval::{EVERY_SERVER, FINGERPRINT_DIGITS, Server, Store};
+use crate::ops::allow::{Choice, Known, set_allowed};
 use crate::receipt::Kind;
-use crate::text::visible;
+use crate::text::{count, visible};
 
-/// Let one withheld value through, for one server
+/// How many recent messages are shown, and how many values of each.
+const SHOWN_MESSAGES: usize = 10;
+const SHOWN_VALUES: usize = 5;
+
+/// Show what was withheld or masked, or let a false alarm through
 ///
-/// A refusal gives the value's fingerprint, never the value. This needs a terminal.
+/// A refusal gives a fingerprint that stands for all its values, never a value. Letting one through
+/// needs a terminal.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The fingerprint in the refusal
-    #[arg(value_name = "FINGERPRINT", required_unless_present = "list", value_parser = |text: &str| hex_digits(text, WithheldValue::FINGERPRINT_DIGITS))]
+    /// The fingerprint in a refusal [default: show what was recently withheld]
+    #[arg(value_name = "FINGERPRINT", value_parser = |text: &str| hex_digits(text, FINGERPRINT_DIGITS))]
     fingerprints: Vec<String>,
 
-    /// Withhold the value again
-    #[arg(long, visible_alias = "revoke")]
+    /// Let the values through for every server, and not only for the one that they were seen on
+    #[arg(long, requires = "fingerprints")]
+    all_servers: bool,
+
+    /// Withhold the values again
+    #[arg(long, visible_alias = "revoke", requires = "fingerprints")]
     remove: bool,
 
     /// Show the values that are let through
-    #[arg(long, conflicts_with_all = ["fingerprints", "remove"])]
+    #[arg(long, conflicts_with_all = ["fingerprints", "remove", "all_servers"])]
     list: bool,
 
     /// Print the list as JSON
@@ -35,94 +46,169 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
+  sunglasses allow
   sunglasses allow 34e69a364b626c9385c698ec
   sunglasses allow --list
   sunglasses allow --remove 34e69a364b626c9385c698ec";
 
 pub fn run(args: Args, context: &Context) -> Outcome {
     let store = Store::new(&context.state);
-    let all = store.all_allowances()?;
     if args.list {
-        return list(&all, args.json, context);
+        return list(&Known::load(&store)?, args.json, context);
+    }
+    if args.fingerprints.is_empty() {
+        show_recent(&Known::load(&store)?, context);
+        return Ok(0);
     }
     let terminal = (!args.remove).then(Terminal::require).transpose()?;
-    let mut declined = false;
+    context.try_to_migrate(false);
+    let (known, mut choices) = (Known::load(&store)?, Vec::new());
     for fingerprint in &args.fingerprints {
-        let found = all
-            .iter()
-            .find_map(|allowances| Some((allowances, allowances.find(fingerprint)?)));
-        let (allowances, alarm) = found.ok_or_else(|| {
-            Failure::new(format!(
-                "no recent refusal has the fingerprint {fingerprint}"
-            ))
-            .hint("Make the call again, and copy the command from its refusal.")
-        })?;
-        let (server, label) = (&allowances.server, allowances.server.label());
-        match &terminal {
-            None if !allowances.allows(fingerprint) => {
-                return Err(Failure::new(format!(
-                    "{fingerprint} is not let through, so there is nothing to take back"
-                )));
-            }
-            None => {
-                store.set_allowed(server, alarm, false)?;
-                context.record(
-                    Kind::Revocation,
-                    server,
-                    "allowance_removed",
-                    alarm.tool.as_deref(),
-                    &[],
-                );
-                say!("{fingerprint} is withheld again from {label}.");
-            }
-            Some(terminal) => {
-                describe(allowances, alarm);
-                say!(
-                    "If this is a real credential, the server and the model will both get to see it."
-                );
-                if !terminal.confirm(&format!("Let this one value through for {label}?"))? {
-                    say!("Not allowed; nothing was recorded.");
-                    declined = true;
-                    continue;
-                }
-                store.set_allowed(server, alarm, true)?;
-                context.record(
-                    Kind::Allowance,
-                    server,
-                    "allowed",
-                    alarm.tool.as_deref(),
-                    &[],
-                );
-                say!(
-                    "{GOOD}Allowed.{GOOD:#} To take it back: {COMMAND}{}{COMMAND:#}",
-                    context.suggest(&["allow", "--remove", fingerprint])
-                );
-            }
+        let found = known.find(fingerprint);
+        if found.is_empty() {
+            return Err(not_recent(fingerprint));
         }
+        choices.extend(found);
     }
-    Ok(u8::from(declined))
+    let Some(terminal) = terminal else {
+        return remove(&choices, &known, &store, context);
+    };
+    let mut lines: Vec<String> = choices.iter().flat_map(describe).collect();
+    lines.push(
+        "If any of this is a real credential, the server and the model will both get to see it."
+            .to_owned(),
+    );
+    if args.all_servers {
+        let everywhere = |choice: &Choice<'_>| not_recent(&choice.allowance.fingerprint);
+        let shared = choices
+            .iter()
+            .map(|choice| choice.on_every_server().ok_or_else(|| everywhere(choice)));
+        choices = shared.collect::<Result<_, _>>()?;
+    } else {
+        lines.push(format!("{QUIET}To allow it for every server, answer no and run this again with --all-servers.{QUIET:#}"));
+    }
+    let mut servers: Vec<String> = choices.iter().map(|choice| label(choice.server)).collect();
+    servers.dedup();
+    let values = if choices.len() == 1 {
+        "this one value".to_owned()
+    } else {
+        format!("these {} values", choices.len())
+    };
+    if !(terminal.page(&lines)?
+        && terminal.confirm(&format!("Let {values} through for {}?", servers.join(", ")))?)
+    {
+        say!("Not allowed; nothing was recorded.");
+        return Ok(1);
+    }
+    set_allowed(&store, &choices, true)?;
+    record(Kind::Allowance, "allowed", &choices, context);
+    let undo = ["allow", "--remove"]
+        .into_iter()
+        .chain(args.fingerprints.iter().map(String::as_str));
+    say!(
+        "{GOOD}Allowed.{GOOD:#} To take it back: {COMMAND}{}{COMMAND:#}",
+        context.suggest(&Vec::from_iter(undo))
+    );
+    Ok(0)
 }
 
-fn list(all: &[Allowances], json: bool, context: &Context) -> Outcome {
-    let allowed: Vec<_> = all
-        .iter()
-        .flat_map(|allowances| {
-            allowances
-                .allowed
-                .iter()
-                .map(move |alarm| (allowances, alarm))
-        })
-        .collect();
+fn not_recent(fingerprint: &str) -> Failure {
+    Failure::new(format!(
+        "no recent refusal has the fingerprint {fingerprint}"
+    ))
+    .hint("Make the call again, and copy the command from its refusal.")
+}
+
+/// Takes back whichever allowances let the values through: for their server, or for all.
+fn remove(choices: &[Choice<'_>], known: &Known, store: &Store, context: &Context) -> Outcome {
+    let shared: Vec<_> = choices.iter().filter_map(Choice::on_every_server).collect();
+    let is_named = |allowed: &Choice<'_>| {
+        choices
+            .iter()
+            .chain(&shared)
+            .any(|named| named.allowance.fingerprint == allowed.allowance.fingerprint)
+    };
+    let removed: Vec<_> = known.allowed().filter(is_named).collect();
+    if removed.is_empty() {
+        return Err(Failure::new(
+            "that is not let through, so there is nothing to take back",
+        ));
+    }
+    set_allowed(store, &removed, false)?;
+    record(Kind::Revocation, "allowance_removed", &removed, context);
+    for Choice {
+        server, allowance, ..
+    } in &removed
+    {
+        say!(
+            "{} is withheld again from {}.",
+            allowance.fingerprint,
+            label(*server)
+        );
+    }
+    Ok(0)
+}
+
+/// One receipt for each server.
+fn record(kind: Kind, reason: &str, choices: &[Choice<'_>], context: &Context) {
+    for group in choices.chunk_by(|a, b| a.server == b.server) {
+        let server = group[0]
+            .server
+            .map_or((EVERY_SERVER, None), Server::id_and_name);
+        context.record(
+            kind,
+            server,
+            reason,
+            group[0].allowance.tool.as_deref(),
+            &[],
+        );
+    }
+}
+
+fn show_recent(known: &Known, context: &Context) {
+    let waiting = known.waiting();
+    for (server, message) in waiting.iter().take(SHOWN_MESSAGES) {
+        let place = [&message.tool, &message.file]
+            .into_iter()
+            .flatten()
+            .map(|text| format!(", {}", visible(text)));
+        say!(
+            "{HEADING}{}{HEADING:#}  {}  {}{}",
+            message.fingerprint,
+            local_time(message.seen_at_ms),
+            server.label(),
+            place.collect::<String>()
+        );
+        for value in message.values.iter().take(SHOWN_VALUES) {
+            say!("  {}", visible(&value.description()));
+        }
+        if let Some(more @ 1..) = message.values.len().checked_sub(SHOWN_VALUES) {
+            say!("  and {}", count(more, "more value"));
+        }
+    }
+    match waiting.is_empty() {
+        true => say!("Nothing was withheld recently."),
+        false => say!(
+            "\nTo let a false alarm through: {COMMAND}{}{COMMAND:#}",
+            context.suggest(&["allow", "FINGERPRINT"])
+        ),
+    }
+}
+
+fn list(known: &Known, json: bool, context: &Context) -> Outcome {
+    let allowed: Vec<_> = known.allowed().collect();
     if json {
-        let row = |(Allowances { server, .. }, alarm): &(&Allowances, &WithheldValue)| {
-            let WithheldValue {
-                fingerprint,
-                rule_id,
-                path,
-                tool,
-                ..
-            } = alarm;
-            json!({"fingerprint": fingerprint, "server": server.name, "server_id": server.id, "rule_id": rule_id, "tool": tool, "path": path})
+        let row = |Choice {
+                       server, allowance, ..
+                   }: &Choice<'_>| {
+            json!({
+                "fingerprint": allowance.fingerprint,
+                "server": server.and_then(|server| server.name.as_ref()),
+                "server_id": server.map_or(EVERY_SERVER, |server| &server.id),
+                "rule_id": allowance.rule_id,
+                "tool": allowance.tool,
+                "path": allowance.path,
+            })
         };
         output::json(&json!({"allowances": allowed.iter().map(row).collect::<Vec<_>>()}))?;
     } else if allowed.is_empty() {
@@ -130,7 +216,8 @@ fn list(all: &[Allowances], json: bool, context: &Context) -> Outcome {
     } else {
         allowed
             .iter()
-            .for_each(|(allowances, alarm)| describe(allowances, alarm));
+            .flat_map(describe)
+            .for_each(|line| say!("{line}"));
         say!(
             "To take one back: {COMMAND}{}{COMMAND:#}",
             context.suggest(&["allow", "--remove", "FINGERPRINT"])
@@ -139,21 +226,49 @@ fn list(all: &[Allowances], json: bool, context: &Context) -> Outcome {
     Ok(0)
 }
 
-fn describe(Allowances { server, .. }: &Allowances, alarm: &WithheldValue) {
-    say!("{HEADING}{}{HEADING:#}", visible(&alarm.fingerprint));
-    say!("  Server  {}: {}", server.label(), server.target);
-    say!("  Rule    {}", visible(&alarm.rule_id));
-    let tool = alarm
+fn describe(
+    Choice {
+        server,
+        allowance,
+        seen,
+    }: &Choice<'_>,
+) -> Vec<String> {
+    let tool = allowance
         .tool
         .as_ref()
         .map_or_else(String::new, |tool| format!(" of the tool {tool}"));
-    say!("  Place   {}", visible(&format!("{}{tool}", alarm.path)));
-    if let Ok(time) = jiff::Timestamp::from_millisecond(alarm.seen_at_ms as i64) {
-        say!(
-            "  Seen    {}",
-            time.to_zoned_datetime(jiff::tz::TimeZone::system())
-                .strftime("%F %T")
-        );
-    }
-    say!();
+    let facts = [
+        ("What", seen.map(|(_, value)| value.description())),
+        ("File", seen.and_then(|(message, _)| message.file.clone())),
+        (
+            "Server",
+            Some(server.map_or_else(
+                || label(None),
+                |server| format!("{}: {}", server.label(), server.target),
+            )),
+        ),
+        ("Rule", Some(allowance.rule_id.clone())),
+        ("Place", Some(format!("{}{tool}", allowance.path))),
+        ("Seen", Some(local_time(allowance.seen_at_ms))),
+    ];
+    let facts = facts
+        .into_iter()
+        .filter_map(|(label, text)| Some(format!("  {label:<8}{}", visible(&text?))));
+    let heading = format!("{HEADING}{}{HEADING:#}", visible(&allowance.fingerprint));
+    [heading]
+        .into_iter()
+        .chain(facts)
+        .chain([String::new()])
+        .collect()
+}
+
+fn label(server: Option<&Server>) -> String {
+    server.map_or_else(|| "every server".to_owned(), Server::label)
+}
+
+fn local_time(time_ms: u64) -> String {
+    let time = jiff::Timestamp::from_millisecond(time_ms as i64).unwrap_or_default();
+    time.to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%F %T")
+        .to_string()
 }

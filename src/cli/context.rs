@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::error::Failure;
 use super::output::caution;
-use crate::approval::Server;
+
 use crate::commands::Commands;
 use crate::host::Host;
 pub use crate::host::now_ms;
@@ -99,12 +99,11 @@ impl Context {
     pub fn record(
         &self,
         kind: Kind,
-        server: &Server,
+        (server_id, server): (&str, Option<&str>),
         reason: &str,
         tool: Option<&str>,
         snapshots: &[String],
     ) {
-        let (server_id, server) = (&server.id, server.name.as_deref());
         let event = Event {
             time_ms: now_ms(),
             kind,

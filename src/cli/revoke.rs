@@ -57,7 +57,13 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         if store.revoke(&server.id, &args.tools)? {
             revoked = true;
             let tools = (!args.tools.is_empty()).then(|| args.tools.join(", "));
-            context.record(Kind::Revocation, server, "revoked", tools.as_deref(), &[]);
+            context.record(
+                Kind::Revocation,
+                server.id_and_name(),
+                "revoked",
+                tools.as_deref(),
+                &[],
+            );
             let what = tools.map_or_else(String::new, |tools| format!("{} of ", visible(&tools)));
             say!("Revoked {what}{} ({}).", server.label(), server.id);
         }

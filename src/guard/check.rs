@@ -31,6 +31,8 @@ pub enum Verdict {
 pub enum Need {
     /// The server's whole list of this kind.
     List(ItemKind),
+    /// The reply to [`Request::own_call`]. The number tells it from the replies that others wait for.
+    OwnCall(u32),
     /// A store that is waiting for a lock or for the disk.
     Store,
 }
@@ -48,6 +50,8 @@ pub struct Context<'a> {
     pub stores: &'a mut dyn Stores,
     /// The refusals of earlier checks that are only logged, and did not stop the message.
     pub unenforced: Vec<Refusal>,
+    /// The refusal that masking has made unnecessary, for the receipt.
+    pub masked: Option<Refusal>,
     /// Lines for stderr, written once the message no longer waits.
     pub notes: Vec<String>,
 }

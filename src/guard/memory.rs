@@ -1,11 +1,13 @@
 //! Stores that keep everything in memory, for a session that must leave no trace.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::task::Poll;
 
-use super::refusal::Finding;
-use super::stores::{Allowances, Captures, Decision, ItemEvent, RateCounter, Receipts, Watches};
-use crate::approval::{Item, ItemKind, Offer, Pins};
+use super::file_tools::FileTools;
+use super::stores::{
+    Allowances, Captures, Decision, ItemEvent, Packages, RateCounter, Receipts, Watches,
+};
+use crate::approval::{FingerprintKey, Item, ItemKind, Offer, Pins, WithheldMessage};
 use crate::policy::{Admission, Policy, RateLimit};
 
 #[derive(Default)]
@@ -13,8 +15,9 @@ pub struct MemoryStores {
     /// What the next look at the approval finds.
     pub new_approval: Option<Option<Pins>>,
     pub offer: Offer,
-    /// The digests of the values that are allowed.
-    pub allowed: Vec<[u8; 32]>,
+    /// The fingerprints of the values that are allowed.
+    pub allowed: BTreeSet<String>,
+    pub file_tools: Option<FileTools>,
     /// For each decision, its tool or method and its reasons.
     pub receipts: Vec<String>,
     /// Makes every store that can wait do so.
@@ -45,15 +48,22 @@ impl Captures for MemoryStores {
 }
 
 impl Allowances for MemoryStores {
-    fn fingerprints(&mut self, digests: &[[u8; 32]]) -> Poll<Vec<Option<String>>> {
-        let fingerprint = |digest: &[u8; 32]| {
-            (!self.allowed.contains(digest)).then(|| hex::encode(&digest[..12]))
-        };
-        Poll::Ready(digests.iter().map(fingerprint).collect())
+    fn fingerprint_key(&mut self) -> Poll<Option<FingerprintKey>> {
+        Poll::Ready(Some(FingerprintKey::new(&[0; 32])))
     }
 
-    fn remember_withheld(&mut self, _: &[Finding], _: Option<&str>) -> Poll<()> {
+    fn allowed(&mut self) -> &BTreeSet<String> {
+        &self.allowed
+    }
+
+    fn remember_withheld(&mut self, _: &WithheldMessage) -> Poll<()> {
         self.write(|_| ()).map(drop)
+    }
+}
+
+impl Packages for MemoryStores {
+    fn file_tools(&mut self) -> Option<FileTools> {
+        self.file_tools.clone()
     }
 }
 

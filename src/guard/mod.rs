@@ -5,16 +5,23 @@
 
 mod check;
 mod credentials;
+mod file_tools;
+mod findings;
 mod gate;
 mod hidden_tools;
+mod masking;
 mod memory;
+mod output_schemas;
 mod page;
 mod pipeline;
+mod placeholder;
+mod placeholders;
 mod policy_rules;
 mod rate_limit;
 mod receipt;
 mod refusal;
 mod request;
+mod restore;
 mod settings;
 mod stores;
 #[cfg(test)]
@@ -22,12 +29,13 @@ mod testing;
 mod tokens;
 
 pub use check::Need;
+pub use file_tools::FileTools;
 pub use memory::MemoryStores;
 pub use page::redacted_page;
 pub use pipeline::{Outcome, Pipeline};
-pub use refusal::{Finding, Reason, Refusal};
+pub use refusal::{Reason, Refusal};
 pub use request::{Request, RequestKind};
 pub use settings::Settings;
 pub use stores::{
-    Allowances, Captures, Decision, ItemEvent, RateCounter, Receipts, Stores, Watches,
+    Allowances, Captures, Decision, ItemEvent, Packages, RateCounter, Receipts, Stores, Watches,
 };

@@ -38,8 +38,10 @@ macro_rules! checks {
 checks! {
     gate::Gate for Client | Server,
     hidden_tools::HiddenTools for Server,
+    masking::Masking for Server,
     credentials::Credentials for Client | Server,
     policy_rules::PolicyRules for Client,
+    placeholders::Placeholders for Client,
     rate_limit::RateLimit for Client | Server,
     receipt::Receipt for Client | Server,
 }
@@ -109,6 +111,7 @@ impl Pipeline {
                 policy: self.policy.as_ref(),
                 stores,
                 unenforced: Vec::new(),
+                masked: None,
                 notes: Vec::new(),
             },
         };

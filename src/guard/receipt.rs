@@ -1,5 +1,6 @@
-//! Writes the receipt of a call that is about to pass, and of any message whose refusal is only
-//! logged. The session records the refusals that are enforced, when it sends them.
+//! Writes the receipt of a call that is about to pass, and of a message that is masked or whose
+//! refusal is only logged.
+//! The session records the refusals that are enforced, when it sends them.
 
 use super::check::{Check, Context, Verdict, or_wait};
 use super::refusal::{Reason, Refusal};
@@ -11,6 +12,18 @@ pub struct Receipt;
 
 impl Check for Receipt {
     fn check(&mut self, _: &Message<'_>, context: &mut Context<'_>) -> Verdict {
+        if let Some(masked) = &context.masked {
+            // The call has run, so its result is delivered even if this receipt cannot be written.
+            or_wait!(context.stores.record(&Decision {
+                request: context.request,
+                is_call: false,
+                refusals: std::slice::from_ref(masked),
+                is_enforced: true,
+                is_masked: true,
+            }))
+            .ok();
+            context.notes.push(masked.message());
+        }
         let is_call = context.called_tool().is_some();
         if !is_call && context.unenforced.is_empty() {
             return Verdict::Pass;
@@ -20,6 +33,7 @@ impl Check for Receipt {
             is_call,
             refusals: &context.unenforced,
             is_enforced: context.settings.options.enforce,
+            is_masked: false,
         }));
         match recorded {
             Err(error) if is_call => Verdict::Refuse(Refusal::new(

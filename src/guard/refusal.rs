@@ -16,6 +16,8 @@ pub enum Reason {
     DescriptorChanged,
     ProhibitedSecret,
     ProhibitedContent,
+    /// A placeholder was on its way to the server.
+    MaskedValue,
     /// With the name of the limit.
     OverBudget(&'static str),
     MalformedClient,
@@ -60,6 +62,13 @@ pub struct Finding {
     pub rule_id: String,
     pub path: String,
     pub fingerprint: String,
+    /// The kind of credential, in words.
+    pub kind: String,
+    /// The variable or key beside it.
+    pub name: Option<String>,
+    pub line: Option<usize>,
+    /// The file that the call named.
+    pub file: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -89,6 +98,7 @@ impl Reason {
             Reason::DescriptorChanged => "descriptor_changed",
             Reason::ProhibitedSecret => "prohibited_secret",
             Reason::ProhibitedContent => "prohibited_content",
+            Reason::MaskedValue => "masked_value",
             Reason::OverBudget(_) => "over_budget",
             Reason::MalformedClient => "malformed_client",
             Reason::MalformedUpstream => "malformed_upstream",
@@ -101,7 +111,7 @@ impl Reason {
 
     fn rule(self) -> &'static str {
         match self {
-            Reason::ProhibitedSecret | Reason::ProhibitedContent => "S2",
+            Reason::ProhibitedSecret | Reason::ProhibitedContent | Reason::MaskedValue => "S2",
             Reason::OverBudget(_)
             | Reason::UpstreamClosed
             | Reason::ReceiptIoError
@@ -187,15 +197,22 @@ impl Refusal {
 
     /// The error response to the request whose id is spelled `id`.
     pub fn to_line(&self, id: &[u8], era: Era) -> Vec<u8> {
+        // A policy's denial has protect-mcp's form.
+        if let Evidence::Policy { data, .. } = &self.evidence {
+            return error_line(id, -32600, &self.explanation, data.as_ref());
+        }
+        // Protocol version 2026-07-28 reserves the range that -32070 is in.
+        let code = if era == Era::Legacy { -32070 } else { -31070 };
+        error_line(id, code, &self.message(), Some(&self.data()))
+    }
+
+    /// The `data` member of that error.
+    pub fn data(&self) -> impl Serialize {
         let (scan, findings) = match &self.evidence {
             Evidence::Findings { scan, findings, .. } => (Some(scan), findings.as_slice()),
-            // A policy's denial has protect-mcp's form.
-            Evidence::Policy { data, .. } => {
-                return error_line(id, -32600, &self.explanation, data.as_ref());
-            }
             _ => (None, &[][..]),
         };
-        let data = Data {
+        Data {
             reason_code: self.reason.code().to_ascii_uppercase(),
             rule: self.reason.rule(),
             budget: if let Reason::OverBudget(budget) = self.reason {
@@ -221,10 +238,7 @@ impl Refusal {
             },
             snapshot_sha256: self.snapshot(),
             findings,
-        };
-        // Protocol version 2026-07-28 reserves the range that -32070 is in.
-        let code = if era == Era::Legacy { -32070 } else { -31070 };
-        error_line(id, code, &self.message(), Some(&data))
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What the checks know about a request, from when it arrives until it is answered.
 
+use serde_json::Value;
+
 use crate::approval::ItemKind;
 use crate::policy::Admission;
 use crate::receipt::{RequestId, new_request_id};
@@ -12,6 +14,8 @@ pub struct Request {
     pub kind: RequestKind,
     /// The tool that a call names.
     pub tool: Option<String>,
+    /// The file or the resource that it names, to say where a credential was found.
+    pub file: Option<String>,
     /// Ties together the receipts of a call and of its result.
     pub receipt_id: RequestId,
     /// The rate limit's answer, kept so that a call that has to wait is counted only once.
@@ -20,6 +24,10 @@ pub struct Request {
     pub call_digest: Option<String>,
     /// The caller identity that the policy asks for. It is logged, and not enforced.
     pub require: Option<&'static str>,
+    /// The `params` of a tool call that the proxy is to make for itself before this one can be judged.
+    pub own_call: Option<Value>,
+    /// The results of such calls so far, or `None` for each that failed.
+    pub own_replies: Vec<Option<Value>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,9 +46,18 @@ pub enum RequestKind {
     },
     /// The proxy's own request for such a page.
     Fetch(ItemKind),
+    /// The proxy's own tool call, whose result goes no further.
+    OwnCall(u32),
     GetPrompt,
     Call,
     Other,
+}
+
+impl RequestKind {
+    /// Whether the proxy makes such a request for itself.
+    pub fn is_own(self) -> bool {
+        matches!(self, RequestKind::Fetch(_) | RequestKind::OwnCall(_))
+    }
 }
 
 impl Request {
@@ -49,6 +66,9 @@ impl Request {
             method: method.to_owned(),
             kind,
             tool: None,
+            file: None,
+            own_call: None,
+            own_replies: Vec::new(),
             receipt_id: new_request_id(),
             admission: None,
             call_digest: None,
@@ -56,8 +76,10 @@ impl Request {
         }
     }
 
-    /// Cuts the method's name short, so that many open requests take little memory.
+    /// Drops what only the request's own checks needed, so that many open requests take little memory
+    /// and none holds a file's text.
     pub fn shorten(&mut self) {
+        self.own_replies = Vec::new();
         if self.method.len() > 64 {
             self.method = shortened(&self.method, 64).into_owned();
         }

@@ -4,16 +4,18 @@
 //! and its message is held until the store has caught up. Errors are sentences for a person,
 //! because all that a check can do with one is put it in a refusal.
 
+use std::collections::BTreeSet;
 use std::task::Poll;
 
-use super::refusal::{Finding, Refusal};
+use super::file_tools::FileTools;
+use super::refusal::Refusal;
 use super::request::Request;
-use crate::approval::{Item, ItemKind, Offer, Pins};
+use crate::approval::{FingerprintKey, Item, ItemKind, Offer, Pins, WithheldMessage};
 use crate::policy::{Admission, Policy, RateLimit};
 
-pub trait Stores: Captures + Allowances + RateCounter + Receipts + Watches {}
+pub trait Stores: Captures + Allowances + RateCounter + Receipts + Watches + Packages {}
 
-impl<S: Captures + Allowances + RateCounter + Receipts + Watches> Stores for S {}
+impl<S: Captures + Allowances + RateCounter + Receipts + Watches + Packages> Stores for S {}
 
 /// Keeps what a server offers, for a person to review. `profile` stands for the kind of client.
 pub trait Captures {
@@ -25,11 +27,19 @@ pub trait Captures {
 
 /// Knows which values a person has let through.
 pub trait Allowances {
-    /// The fingerprint of each value, given by its digest, or `None` for one that is allowed.
-    fn fingerprints(&mut self, digests: &[[u8; 32]]) -> Poll<Vec<Option<String>>>;
+    /// `None` if there is no key and none can be made.
+    fn fingerprint_key(&mut self) -> Poll<Option<FingerprintKey>>;
+
+    /// The fingerprints of the values that are allowed on this server or on every server.
+    fn allowed(&mut self) -> &BTreeSet<String>;
 
     /// Stores where values were withheld, so that `allow` can describe them.
-    fn remember_withheld(&mut self, findings: &[Finding], tool: Option<&str>) -> Poll<()>;
+    fn remember_withheld(&mut self, message: &WithheldMessage) -> Poll<()>;
+}
+
+/// Knows which package the server is.
+pub trait Packages {
+    fn file_tools(&mut self) -> Option<FileTools>;
 }
 
 pub trait RateCounter {
@@ -72,6 +82,8 @@ pub struct Decision<'a> {
     pub refusals: &'a [Refusal],
     /// Whether refusals stop the message, or are only logged.
     pub is_enforced: bool,
+    /// Whether the message was delivered with placeholders, instead of being refused.
+    pub is_masked: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

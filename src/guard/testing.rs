@@ -98,6 +98,7 @@ impl<C: Check> Bench<C> {
             policy: self.policy.as_ref(),
             stores: &mut self.stores,
             unenforced: Vec::new(),
+            masked: None,
             notes: Vec::new(),
         };
         Checked {

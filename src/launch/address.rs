@@ -1,6 +1,7 @@
 //! Where a server is and how it is started, and what follows from that. The proxy and the probe
 //! both go by this, so they agree on a server's id and on its secrets.
 
+use super::spec::LaunchSpec;
 use crate::approval::Server;
 use crate::commands::Commands;
 use crate::guard::Settings;
@@ -32,6 +33,14 @@ impl Address<'_> {
         let mut server = Server::identify(self.args, &self.host.cwd, self.host.variables());
         server.mask(scanner);
         server
+    }
+
+    /// The server's process. A remote server has none.
+    pub fn spec(&self) -> Option<LaunchSpec> {
+        self.args
+            .url
+            .is_none()
+            .then(|| LaunchSpec::new(&self.args.command, self.host))
     }
 
     pub fn settings(&self, server: &Server) -> Settings {

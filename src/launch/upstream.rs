@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::address::Address;
 use super::process::Tree;
-use super::spec::LaunchSpec;
+
 use crate::remote::{self, Bridge, Incoming, RemoteError};
 use crate::scan::{RuleError, Scanner};
 use crate::wire::{Frame, Frames, content};
@@ -73,7 +73,7 @@ impl Upstream {
             state,
             commands,
         } = address;
-        if wrapper.url.is_some() {
+        let Some(spec) = address.spec() else {
             let login_command = commands.format(&["login", &remote::login_id(wrapper)]);
             let settings = remote::Settings {
                 wrapper: wrapper.clone(),
@@ -95,9 +95,7 @@ impl Upstream {
                 Ok(())
             };
             return Ok((Upstream::Remote(bridge), Box::new(sink)));
-        }
-
-        let spec = LaunchSpec::new(&wrapper.command, host);
+        };
 
         let (tree, pipes) = Tree::spawn(spec.command()).map_err(|source| StartError::Spawn {
             program: Scanner::new()

@@ -1,5 +1,6 @@
 //! What each command does, as values. Nothing here prints or prompts.
 
+pub mod allow;
 pub mod approve;
 pub mod doctor;
 pub mod install;

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::own_program::OwnProgram;
 use super::stderr::Stderr;
 use super::stores::FileStores;
 use crate::guard::{Pipeline, Receipts};
@@ -48,13 +47,11 @@ impl ProxyConfig<'_> {
             ));
         }
         let mut stores = FileStores::new(
+            address,
             server.clone(),
-            options.slug.as_deref(),
-            address.state,
             Arc::clone(&scanner),
             policy.as_ref(),
             stderr,
-            OwnProgram::open(&address.host.exe, address.state),
         );
         notes.iter().for_each(|note| stores.note(note));
         let policy = policy.map(|policy| PolicyEngine::new(policy, server.name, address.host));

@@ -3,6 +3,7 @@
 //! Reading a file and appending a receipt happen at once. Whatever takes a lock or syncs to disk
 //! becomes a job, and its message is tried again when that job has finished.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, ready};
@@ -10,11 +11,16 @@ use std::task::{Poll, ready};
 use super::jobs::{Jobs, Lane};
 use super::own_program::OwnProgram;
 use super::stderr::Stderr;
-use crate::approval::{Item, ItemKind, Offer, PinWatch, Pins, Server, Store, WithheldValue};
+use crate::approval::{
+    EVERY_SERVER, FingerprintKey, Item, ItemKind, Offer, Pins, RecentlyWithheld, Server, Store,
+    Watched, WithheldMessage,
+};
 use crate::guard::{
-    Allowances, Captures, Decision, Finding, ItemEvent, RateCounter, Receipts, RequestKind, Watches,
+    Allowances, Captures, Decision, FileTools, ItemEvent, Packages, RateCounter, Receipts,
+    RequestKind, Watches,
 };
 use crate::host::now_ms;
+use crate::launch::{Address, LaunchSpec, file_tools};
 use crate::policy::{Admission, Policy, RateLimit, Watch, Windows};
 use crate::receipt::{self, Event, Kind};
 use crate::scan::Scanner;
@@ -35,7 +41,11 @@ pub struct FileStores {
     scanner: Arc<Scanner>,
     state: StateRoot,
     store: Store,
-    approval: PinWatch,
+    spec: Option<LaunchSpec>,
+    watched: WatchedFiles,
+    key: Option<FingerprintKey>,
+    allowed: BTreeSet<String>,
+    withheld: Option<RecentlyWithheld>,
     policy: Option<Watch>,
     policy_digest: String,
     windows: Windows,
@@ -44,23 +54,40 @@ pub struct FileStores {
     last_receipt_ms: Option<u64>,
 }
 
+/// The files that are read again only when they have changed.
+struct WatchedFiles {
+    approval: Watched,
+    key: Watched,
+    allowances: [Watched; 2],
+    withheld: Watched,
+}
+
 impl FileStores {
     pub fn new(
+        address: Address<'_>,
         server: Server,
-        slug: Option<&str>,
-        state: &StateRoot,
         scanner: Arc<Scanner>,
         policy: Option<&Policy>,
         stderr: Stderr,
-        program: OwnProgram,
     ) -> FileStores {
+        let (state, slug) = (address.state, address.args.options.slug.as_deref());
         let store = Store::new(state);
         FileStores {
             jobs: Jobs::default(),
             receipts: Arc::new(Mutex::new(receipt::Log::for_server(state, &server.id))),
             slug: slug.map(|slug| scanner.mask(slug).into_owned()),
             state: state.clone(),
-            approval: store.watch(&server.id),
+            spec: address.spec(),
+            watched: WatchedFiles {
+                approval: store.watch("approvals", &server.id),
+                key: store.watch("keys", "fingerprints"),
+                allowances: [&server.id, EVERY_SERVER]
+                    .map(|scope| store.watch("allowances", scope)),
+                withheld: store.watch("withheld", &server.id),
+            },
+            key: None,
+            allowed: BTreeSet::new(),
+            withheld: None,
             policy: policy.and_then(Watch::new),
             policy_digest: policy.map_or("none", Policy::digest).to_owned(),
             windows: Windows::new(state, &server.id),
@@ -69,7 +96,7 @@ impl FileStores {
             scanner,
             store,
             stderr,
-            program,
+            program: OwnProgram::open(&address.host.exe, state),
         }
     }
 
@@ -152,48 +179,68 @@ impl Captures for FileStores {
 }
 
 impl Allowances for FileStores {
-    fn fingerprints(&mut self, digests: &[[u8; 32]]) -> Poll<Vec<Option<String>>> {
-        let Ok(Some(key)) = self.store.existing_fingerprint_key() else {
+    fn fingerprint_key(&mut self) -> Poll<Option<FingerprintKey>> {
+        if self.watched.key.has_changed() || self.key.is_none() {
+            self.key = self.store.existing_fingerprint_key().ok().flatten();
+        }
+        if self.key.is_none() {
             let store = self.store.clone();
-            let make_key = move || store.fingerprint_key().map(drop);
-            let error = ready!(self.jobs.run(Lane::Allowances, make_key));
+            let error = ready!(
+                self.jobs
+                    .run(Lane::Allowances, move || store.fingerprint_key().map(drop))
+            );
             self.note(&error);
-            return Poll::Ready(vec![Some("unavailable".to_owned()); digests.len()]);
-        };
-        let allowances = self
-            .or_note(self.store.allowances(&self.server.id))
-            .flatten();
-        let unless_allowed = |digest: &[u8; 32]| {
-            let fingerprint = WithheldValue::fingerprint(&key, &self.server.id, digest);
-            let is_allowed = (allowances.as_ref()).is_some_and(|all| all.allows(&fingerprint));
-            (!is_allowed).then_some(fingerprint)
-        };
-        Poll::Ready(digests.iter().map(unless_allowed).collect())
+        }
+        Poll::Ready(self.key.clone())
     }
 
-    fn remember_withheld(&mut self, findings: &[Finding], tool: Option<&str>) -> Poll<()> {
-        let known = self.store.allowances(&self.server.id).ok().flatten();
-        let is_known = |found: &Finding| {
-            (known.as_ref()).is_some_and(|known| known.find(&found.fingerprint).is_some())
-        };
-        if findings.iter().all(is_known) {
-            return Poll::Ready(());
+    fn allowed(&mut self) -> &BTreeSet<String> {
+        if self
+            .watched
+            .allowances
+            .each_mut()
+            .map(Watched::has_changed)
+            .contains(&true)
+        {
+            self.allowed.clear();
+            for read in [&self.server.id, EVERY_SERVER].map(|scope| self.store.allowances(scope)) {
+                let values = self
+                    .or_note(read)
+                    .flatten()
+                    .into_iter()
+                    .flat_map(|file| file.allowed);
+                self.allowed.extend(values.map(|value| value.fingerprint));
+            }
         }
-        let describe = |found: &Finding| WithheldValue {
-            fingerprint: found.fingerprint.clone(),
-            rule_id: found.rule_id.clone(),
-            path: found.path.clone(),
-            tool: tool.map(|tool| self.loggable(tool)),
-            seen_at_ms: now_ms(),
-        };
-        let values: Vec<_> = findings.iter().map(describe).collect();
-        let (store, server) = (self.store.clone(), self.server.clone());
-        let error = ready!(
-            self.jobs
-                .run(Lane::Allowances, move || store.raise(&server, &values))
-        );
-        self.note(&error);
+        &self.allowed
+    }
+
+    fn remember_withheld(&mut self, message: &WithheldMessage) -> Poll<()> {
+        if self.watched.withheld.has_changed() {
+            self.withheld = self.store.withheld(&self.server.id).ok().flatten();
+        }
+        if !self
+            .withheld
+            .as_ref()
+            .is_some_and(|recent| recent.knows(message))
+        {
+            let (store, server) = (self.store.clone(), self.server.clone());
+            let message = WithheldMessage {
+                seen_at_ms: now_ms(),
+                ..message.clone()
+            };
+            let error = ready!(self.jobs.run(Lane::Allowances, move || {
+                store.remember_withheld(&server, message)
+            }));
+            self.note(&error);
+        }
         Poll::Ready(())
+    }
+}
+
+impl Packages for FileStores {
+    fn file_tools(&mut self) -> Option<FileTools> {
+        file_tools(self.spec.as_ref()?)
     }
 }
 
@@ -225,6 +272,7 @@ impl Receipts for FileStores {
             is_call,
             refusals,
             is_enforced,
+            is_masked,
         } = *decision;
         let time_ms = now_ms();
         let opened = ready!(self.open_receipts(time_ms));
@@ -246,12 +294,13 @@ impl Receipts for FileStores {
         let event = Event {
             kind: match request.kind {
                 _ if is_call => Kind::Call,
+                _ if is_masked => Kind::Masked,
                 RequestKind::Call => Kind::Withheld,
                 _ => Kind::Refusal,
             },
             method: method.as_deref(),
             tool: tool.as_deref(),
-            allowed: refusals.is_empty(),
+            allowed: refusals.is_empty() || is_masked,
             enforced: is_enforced,
             reason: match refusals.first() {
                 Some(refusal) => refusal.reason.code(),
@@ -320,7 +369,11 @@ impl Receipts for FileStores {
 impl Watches for FileStores {
     fn changed_approval(&mut self) -> Option<Option<Pins>> {
         // An approval that cannot be read approves nothing.
-        let pins = self.approval.poll()?;
+        let pins = self
+            .watched
+            .approval
+            .has_changed()
+            .then(|| self.store.pins(&self.server.id))?;
         let pins = self.or_note(pins).flatten();
         Some(self.redacted(pins))
     }

@@ -30,6 +30,12 @@ pub fn client_request(message: &Message<'_>) -> Request {
     if kind == RequestKind::Call {
         request.tool = message.get(Field::Name);
     }
+    let file = [Field::Path, Field::Uri].into_iter().find(|field| {
+        message
+            .json(*field)
+            .is_some_and(|json| json.len() <= MAX_TOOL_NAME)
+    });
+    request.file = file.and_then(|field| message.get(field));
     request
 }
 

@@ -47,17 +47,14 @@ impl ListFetch {
     }
 
     pub fn request_id(&self) -> Id {
-        Id::Text(self.id_text().into())
+        Id::Text(own_id(self.number).into())
     }
 
     /// The line that asks for a page. `cursor` is JSON text, as the server issued it.
     pub fn ask(&mut self, cursor: Option<&str>) -> Vec<u8> {
         (self.number, self.waited_ms) = (self.number.wrapping_add(1), 0);
         let cursor = cursor.map(|cursor| format!("\"cursor\":{cursor}"));
-        let params = Vec::from_iter(cursor.into_iter().chain(self.meta.clone())).join(",");
-        let (id, method) = (self.id_text(), self.kind.method());
-        format!("{{\"jsonrpc\":\"2.0\",\"id\":\"{id}\",\"method\":\"{method}\",\"params\":{{{params}}}}}\n")
-            .into_bytes()
+        own_request(self.number, self.kind.method(), cursor, self.meta.clone())
     }
 
     /// Whether `reply` says that there is no list. A server that has none need not know the method.
@@ -96,10 +93,27 @@ impl ListFetch {
             Refusal::new(Reason::OverBudget("time"), explanation)
         })
     }
+}
 
-    fn id_text(&self) -> String {
-        format!("sunglasses-{:08x}", self.number)
-    }
+/// A request of the proxy's own. Its `params` has `members` and the client's `meta`, both JSON text.
+pub fn own_request(
+    number: u32,
+    method: &str,
+    members: Option<String>,
+    meta: Option<String>,
+) -> Vec<u8> {
+    let (id, params) = (
+        own_id(number),
+        Vec::from_iter(members.into_iter().chain(meta)).join(","),
+    );
+    format!(
+        "{{\"jsonrpc\":\"2.0\",\"id\":\"{id}\",\"method\":\"{method}\",\"params\":{{{params}}}}}\n"
+    )
+    .into_bytes()
+}
+
+fn own_id(number: u32) -> String {
+    format!("sunglasses-{number:08x}")
 }
 
 /// The JSON text of the error in a reply that has no result.

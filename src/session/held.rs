@@ -49,7 +49,7 @@ impl HeldMessages {
         if let Kind::Request(id) = &inbound.message.kind {
             self.requests[inbound.from as usize].insert(id.clone(), need);
         }
-        self.bytes += inbound.message.size() + OVERHEAD;
+        self.bytes += inbound.message.bytes().len() + OVERHEAD;
         let message = inbound.message.into_owned();
         self.messages.push((need, Inbound { message, ..inbound }));
     }
@@ -63,7 +63,10 @@ impl HeldMessages {
             .messages
             .extract_if(.., |(awaited, _)| *awaited == need);
         let released: Vec<_> = released.map(|(_, inbound)| inbound).collect();
-        self.bytes -= (released.iter().map(|held| held.message.size() + OVERHEAD)).sum::<usize>();
+        self.bytes -= (released
+            .iter()
+            .map(|held| held.message.bytes().len() + OVERHEAD))
+        .sum::<usize>();
         released
     }
 

@@ -7,6 +7,8 @@
 mod classify;
 mod conversation;
 mod fetch;
+#[cfg(test)]
+mod file_properties;
 #[cfg(any(test, fuzzing))]
 pub mod harness;
 mod held;

@@ -31,10 +31,7 @@ impl PendingRequests {
         if self.by_id.len() == MAX_PENDING {
             let rank = |(age, pending): &(u64, Box<PendingRequest>)| {
                 let kind = pending.request.kind;
-                (
-                    matches!(kind, RequestKind::Listen | RequestKind::Fetch(_)),
-                    *age,
-                )
+                (kind == RequestKind::Listen || kind.is_own(), *age)
             };
             let mut ranks: Vec<_> = self.by_id.values().map(rank).collect();
             let threshold = *ranks.select_nth_unstable(MAX_PENDING / 4).1;

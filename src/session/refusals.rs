@@ -47,6 +47,7 @@ impl Refusals {
                 is_call: report.is_call,
                 refusals: std::slice::from_ref(&report.refusal),
                 is_enforced: true,
+                is_masked: false,
             });
             if recorded.is_pending() && self.0.len() < MAX_WAITING {
                 return self.0.push_front(report);

@@ -1,10 +1,9 @@
 //! Takes each message from its sender, through the checks, to its receiver.
 
-use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use super::classify::{changed_list, client_request, malformed_call};
-use super::fetch::{FetchError, ListFetch, Step, error_of};
+use super::fetch::{FetchError, ListFetch, Step, error_of, own_request};
 use super::held::{HeldMessages, Inbound};
 use super::notifier::Notifier;
 use super::output::{Outputs, send};
@@ -80,6 +79,7 @@ impl<S: Stores> Router<S> {
         };
         match pending.request.kind {
             RequestKind::Fetch(kind) => self.end_fetch(kind, Err(FetchError::Relay(error)), out),
+            RequestKind::OwnCall(number) => self.end_own_call(number, None),
             _ => send(
                 out,
                 Client,
@@ -195,6 +195,9 @@ impl<S: Stores> Router<S> {
             let note = format!("dropped a response from the {from} that answers no open request");
             return self.stores.note(&note);
         };
+        if let RequestKind::OwnCall(number) = pending.request.kind {
+            return self.end_own_call(number, message.get(Field::Result));
+        }
         if let RequestKind::Fetch(kind) = pending.request.kind
             && message.json(Field::Result).is_none()
         {
@@ -328,8 +331,7 @@ impl<S: Stores> Router<S> {
     /// Forgets a cancelled request, which may never be answered.
     fn cancel(&mut self, from: Side, id: &Id) {
         let own = &mut self.pending[from as usize];
-        let is_own = (own.get(id))
-            .is_some_and(|pending| !matches!(pending.request.kind, RequestKind::Fetch(_)))
+        let is_own = (own.get(id)).is_some_and(|pending| !pending.request.kind.is_own())
             && own.remove(id).is_some();
         // A server of the 2026 era makes no requests. It cancels only to end a subscription.
         if from == Client || !is_own {
@@ -337,53 +339,98 @@ impl<S: Stores> Router<S> {
         }
     }
 
-    /// Holds a message, and starts the fetch that it needs. `meta` gives that fetch the client's era.
+    /// Holds a message, and makes the request that it waits for. `meta` gives that the client's era.
     fn hold(
         &mut self,
         need: Need,
-        inbound: Inbound<'_>,
+        mut inbound: Inbound<'_>,
         meta: Option<String>,
         out: &mut Outputs<'_>,
     ) {
         if self.held.is_full() {
             let what = match need {
                 Need::List(_) => "one of the server's lists",
+                Need::OwnCall(_) => "the server to read a file",
                 Need::Store => "a lock in the state folder",
             };
             let explanation = format!("too much is waiting for {what}. Try again.");
             let refusal = Refusal::new(Reason::OverBudget("requests"), explanation);
             return self.refuse_held(inbound, refusal, out);
         }
+        let own_call = inbound
+            .request
+            .as_mut()
+            .and_then(|request| request.own_call.take());
         self.held.hold(need, inbound);
-        if let Need::List(kind) = need
-            && let Entry::Vacant(unstarted) = self.fetches.entry(kind)
-        {
-            let line = unstarted.insert(ListFetch::new(kind, meta)).ask(None);
-            self.ask_for_page(kind, line, out);
+        match (need, own_call) {
+            (Need::List(kind), _) if !self.fetches.contains_key(&kind) => {
+                let line = self
+                    .fetches
+                    .entry(kind)
+                    .or_insert(ListFetch::new(kind, meta))
+                    .ask(None);
+                self.ask(RequestKind::Fetch(kind), line, out);
+            }
+            (Need::OwnCall(number), Some(params)) => {
+                let members = format!(
+                    "\"name\":{},\"arguments\":{}",
+                    params["name"], params["arguments"]
+                );
+                self.ask(
+                    RequestKind::OwnCall(number),
+                    own_request(number, "tools/call", Some(members), meta),
+                    out,
+                );
+            }
+            _ => {}
         }
     }
 
-    /// The request holds the client's `_meta`, so it is checked as the client's own would be.
-    fn ask_for_page(&mut self, kind: ItemKind, line: Vec<u8>, out: &mut Outputs<'_>) {
+    /// Queues a request of the proxy's own. It holds the client's text, so it is checked as the
+    /// client's would be.
+    fn ask(&mut self, kind: RequestKind, line: Vec<u8>, out: &mut Outputs<'_>) {
         match self.reader.read(line.into(), Some(&self.pipeline.scanner)) {
             Ok(message) => {
-                let request = Some(Request::new(&message.method, RequestKind::Fetch(kind)));
+                let request = Some(Request::new(&message.method, kind));
                 self.queue.push_back(Inbound {
                     request,
                     ..Inbound::new(Client, message)
                 });
             }
             Err((error, _)) => {
-                let refusal = Refusal::unreadable(error, Client);
-                self.end_fetch(kind, Err(FetchError::Refuse(refusal)), out);
+                let (refusal, request) =
+                    (Refusal::unreadable(error, Client), Request::new("", kind));
+                self.report(
+                    Report {
+                        refusal,
+                        request,
+                        is_call: false,
+                        asker: None,
+                    },
+                    out,
+                );
             }
+        }
+    }
+
+    /// Queues the call that waited for the proxy's own, with that one's result.
+    fn end_own_call(&mut self, number: u32, mut result: Option<serde_json::Value>) {
+        for mut held in self.held.release(Need::OwnCall(number)) {
+            if let Some(request) = held
+                .request
+                .as_mut()
+                .filter(|request| request.kind == RequestKind::Call)
+            {
+                request.own_replies.push(result.take());
+            }
+            self.queue.push_back(held);
         }
     }
 
     fn add_page(&mut self, kind: ItemKind, reply: &Message<'_>, out: &mut Outputs<'_>) {
         let fetch = self.fetches.get_mut(&kind);
         match fetch.map(|fetch| fetch.add_page(reply, &self.pipeline.scanner)) {
-            Some(Step::Ask(line)) => self.ask_for_page(kind, line, out),
+            Some(Step::Ask(line)) => self.ask(RequestKind::Fetch(kind), line, out),
             Some(Step::End(fetched)) => self.end_fetch(kind, fetched, out),
             None => {}
         }
@@ -500,11 +547,16 @@ impl<S: Stores> Router<S> {
 
     fn report(&mut self, report: Report, out: &mut Outputs<'_>) {
         // Nobody but the messages that are held waits for the proxy's own request.
-        if let RequestKind::Fetch(kind) = report.request.kind {
-            return self.end_fetch(kind, Err(FetchError::Refuse(report.refusal)), out);
+        match report.request.kind {
+            RequestKind::Fetch(kind) => {
+                self.end_fetch(kind, Err(FetchError::Refuse(report.refusal)), out)
+            }
+            RequestKind::OwnCall(number) => self.end_own_call(number, None),
+            _ => {
+                self.refusals.push(report);
+                self.refusals.flush(&mut self.stores, out);
+            }
         }
-        self.refusals.push(report);
-        self.refusals.flush(&mut self.stores, out);
     }
 
     /// Tells whoever would otherwise wait for the answer to a line that could not be read.

@@ -5,6 +5,9 @@ use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 
+use super::field::Field;
+use super::hits::Scan;
+
 /// The two generations of the protocol, which start a conversation differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Era {
@@ -12,47 +15,6 @@ pub enum Era {
     Legacy,
     /// From 2026-07-28, where each request carries its version.
     Modern,
-}
-
-/// A member that the session acts on. All else in a message is only scanned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Field {
-    Root,
-    JsonRpc,
-    Id,
-    Method,
-    Params,
-    Result,
-    Error,
-    ErrorCode,
-    Name,
-    Uri,
-    TaskId,
-    Arguments,
-    Cursor,
-    EchoedState,
-    RequestId,
-    Notifications,
-    Meta,
-    Version,
-    ClientInfo,
-    ClientCapabilities,
-    SubscriptionId,
-    Capabilities,
-    ServerVersion,
-    Tools,
-    Prompts,
-    ResourceTemplates,
-    ServerCapabilities,
-    ServerInfo,
-    ResultMeta,
-    MetaServerInfo,
-    Instructions,
-    NextCursor,
-    IssuedState,
-    ResultType,
-    TtlMs,
-    CacheScope,
 }
 
 /// A request id by value, so that `1` and `"1"` differ while `1` and `1.0` do not.
@@ -69,32 +31,6 @@ pub enum Kind {
     Request(Id),
     Notification,
     Response(Id),
-}
-
-/// What the credential rules made of a message.
-#[derive(Clone, Debug, Default)]
-pub struct Scan {
-    pub hits: Vec<Hit>,
-    /// There were more distinct hits than are kept, so no excuse for those kept can clear it.
-    pub overflowed: bool,
-    /// The bytes of every string and key.
-    pub inspected_bytes: usize,
-    /// The bytes of the string values that are content rather than protocol.
-    pub content_bytes: usize,
-    /// Measured only for messages large enough to take a millisecond.
-    pub elapsed_ms: u64,
-}
-
-#[derive(Clone, Debug)]
-pub struct Hit {
-    pub rule_id: String,
-    pub path: String,
-    /// The SHA-256 of the value. It never leaves the process; its fingerprint does.
-    pub digest: [u8; 32],
-    /// The innermost known member around it.
-    pub field: Field,
-    /// Whether it is the token of a download link, which opens one thing for a short time.
-    pub is_link_token: bool,
 }
 
 /// A change to a message: `text` takes the place of the bytes in `range`.
@@ -133,62 +69,6 @@ pub struct Message<'a> {
     pub(super) outline: Outline,
     /// The line with its lone surrogates replaced, if it has any.
     pub(super) repaired: Option<Vec<u8>>,
-}
-
-impl Field {
-    /// The known members of this one.
-    pub(super) fn members(self) -> &'static [(&'static str, Field)] {
-        use Field::*;
-        match self {
-            Root => &[
-                ("jsonrpc", JsonRpc),
-                ("id", Id),
-                ("method", Method),
-                ("params", Params),
-                ("result", Result),
-                ("error", Error),
-            ],
-            Error => &[("code", ErrorCode)],
-            Params => &[
-                ("name", Name),
-                ("uri", Uri),
-                ("taskId", TaskId),
-                ("arguments", Arguments),
-                ("cursor", Cursor),
-                ("requestState", EchoedState),
-                ("requestId", RequestId),
-                ("notifications", Notifications),
-                ("capabilities", Capabilities),
-                ("_meta", Meta),
-            ],
-            Meta => &[
-                ("io.modelcontextprotocol/protocolVersion", Version),
-                ("io.modelcontextprotocol/clientInfo", ClientInfo),
-                (
-                    "io.modelcontextprotocol/clientCapabilities",
-                    ClientCapabilities,
-                ),
-                ("io.modelcontextprotocol/subscriptionId", SubscriptionId),
-            ],
-            Result => &[
-                ("protocolVersion", ServerVersion),
-                ("tools", Tools),
-                ("prompts", Prompts),
-                ("resourceTemplates", ResourceTemplates),
-                ("capabilities", ServerCapabilities),
-                ("serverInfo", ServerInfo),
-                ("_meta", ResultMeta),
-                ("instructions", Instructions),
-                ("nextCursor", NextCursor),
-                ("requestState", IssuedState),
-                ("resultType", ResultType),
-                ("ttlMs", TtlMs),
-                ("cacheScope", CacheScope),
-            ],
-            ResultMeta => &[("io.modelcontextprotocol/serverInfo", MetaServerInfo)],
-            _ => &[],
-        }
-    }
 }
 
 impl Id {
@@ -332,8 +212,28 @@ impl<'a> Message<'a> {
         }
     }
 
-    pub fn size(&self) -> usize {
-        self.line.len()
+    pub fn bytes(&self) -> &[u8] {
+        &self.line
+    }
+
+    /// Where the value of a member is, if the message has it.
+    pub fn range(&self, field: Field) -> Option<Range<usize>> {
+        self.outline.range(field)
+    }
+
+    /// Adds `json` at the end of a member, if that is the object or the array that `closer` closes.
+    pub fn append(&self, field: Field, closer: u8, json: &str) -> Option<Splice> {
+        let range = self.outline.range(field)?;
+        let inside = self.line[range.clone()].strip_suffix(&[closer])?;
+        let comma = if inside.trim_ascii_end().len() > 1 {
+            ","
+        } else {
+            ""
+        };
+        Some(Splice {
+            range: range.end - 1..range.end - 1,
+            text: format!("{comma}{json}"),
+        })
     }
 
     /// Gives a member another value, if the message has that member.

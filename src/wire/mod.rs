@@ -1,7 +1,9 @@
 //! From bytes to messages: lines, the JSON in them, and what can be saved from a broken one.
 
 mod batch;
+mod field;
 mod frame;
+mod hits;
 mod message;
 mod partial;
 mod reader;
@@ -10,8 +12,10 @@ mod side;
 mod surrogates;
 
 pub use batch::split_batch;
+pub use field::Field;
 pub use frame::{Frame, Frames};
-pub use message::{Era, Field, Hit, Id, Kind, Message, Scan, Splice};
+pub use hits::{Hit, Scan, value_extents};
+pub use message::{Era, Id, Kind, Message, Splice};
 pub use partial::PartialEnvelope;
 pub use reader::{ParseError, Reader, content};
 pub use response::{error_line, response_line};

@@ -2,17 +2,18 @@
 //! every string and key to the credential rules. No tree is built.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+
 use std::fmt::Write;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::time::Instant;
 
 use jiter::{Jiter, JiterError, Peek};
-use sha2::{Digest, Sha256};
 
-use super::message::{Outline, Span};
-use super::{Field, Hit, Id, Kind, Message, Scan, surrogates};
+use super::field::Field;
+use super::hits::{Found, Scan, Seen};
+use super::message::{Id, Kind, Message, Outline, Span};
+use super::surrogates;
 use crate::scan::{Document, Finding, Scanner};
 use crate::text::shortened;
 
@@ -28,7 +29,6 @@ const GUARDED_METHODS: [&str; 7] = [
     "server/discover",
 ];
 
-const MAX_HITS: usize = 4096;
 /// Below this size a scan takes less than a millisecond, and is not worth two looks at the clock.
 const TIMED_SIZE: usize = 64 << 10;
 /// Buffers that a large message has grown past this are let go.
@@ -101,10 +101,11 @@ struct Walk<'a> {
 
 struct Inspector<'a> {
     scanner: Option<&'a Scanner>,
+    line: &'a [u8],
     document: Document<'a>,
     stacks: &'a mut Stacks,
     scan: Scan,
-    seen: Option<HashSet<(Field, String, [u8; 32])>>,
+    seen: Option<Seen>,
 }
 
 /// Where a value stands.
@@ -171,6 +172,7 @@ impl Reader {
             outline: Outline::default(),
             inspector: Inspector {
                 scanner,
+                line,
                 document: Document::new(line),
                 stacks: &mut self.stacks,
                 scan: Scan::default(),
@@ -359,7 +361,7 @@ impl Inspector<'_> {
     fn key(&mut self, key: &str, field: Field) {
         let Some(scanner) = self.scanner else { return };
         scanner.scan_member(None, key, &mut self.stacks.found);
-        self.account(scanner, key, field);
+        self.account(scanner, key, field, None, false);
     }
 
     fn string(&mut self, text: &str, start: usize, place: Place) {
@@ -377,32 +379,34 @@ impl Inspector<'_> {
         {
             self.scan.content_bytes += text.len();
         }
+        let is_binary =
+            !place.in_data && matches!(key, Some("blob" | "data")) || key == Some("blob");
         scanner.scan_string(&mut self.document, start, keys, text, found);
-        self.account(scanner, text, place.field);
+        self.account(scanner, text, place.field, Some(start), is_binary);
     }
 
-    fn account(&mut self, scanner: &Scanner, text: &str, field: Field) {
+    /// `quote` is where the string starts in the line, unless it is a key.
+    #[inline]
+    fn account(
+        &mut self,
+        scanner: &Scanner,
+        text: &str,
+        field: Field,
+        quote: Option<usize>,
+        is_binary: bool,
+    ) {
         self.scan.inspected_bytes += text.len();
-        while let Some(finding) = self.stacks.found.pop() {
-            let (rule_id, digest) = (
-                finding.rule_id().to_owned(),
-                Sha256::digest(finding.secret()).into(),
-            );
-            if self.scan.hits.len() == MAX_HITS {
-                self.scan.overflowed = true;
-            } else if self
-                .seen
-                .get_or_insert_default()
-                .insert((field, rule_id.clone(), digest))
-            {
-                self.scan.hits.push(Hit {
-                    rule_id,
-                    path: self.stacks.describe_path(scanner),
-                    digest,
-                    field,
-                    is_link_token: finding.is_link_token(),
-                });
-            }
+        if !self.stacks.found.is_empty() {
+            let found = Found {
+                text,
+                findings: &self.stacks.found,
+                field,
+                path: &self.stacks.describe_path(scanner),
+                source: quote.map(|quote| (self.line, quote)),
+                is_binary,
+            };
+            self.scan.add(&found, self.seen.get_or_insert_default());
+            self.stacks.found.clear();
         }
     }
 }

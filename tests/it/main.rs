@@ -10,9 +10,13 @@ mod approval;
 mod compatibility;
 mod demo;
 mod install;
+#[cfg(unix)]
+mod leaks;
 mod manual;
 mod policy;
 mod proxy;
 mod receipts;
 mod remote;
 mod scan;
+#[cfg(unix)]
+mod upgrade;

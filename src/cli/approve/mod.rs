@@ -213,7 +213,7 @@ fn show_first_sights(
         Store::new(&context.state).approve(review, &consent, now_ms())?;
         context.record(
             Kind::FirstSight,
-            &review.server,
+            review.server.id_and_name(),
             "recorded_at_first_sight",
             None,
             &[],
@@ -242,7 +242,7 @@ fn decide(
     store.approve(review, &consent, now_ms())?;
     context.record(
         Kind::Approval,
-        &review.server,
+        review.server.id_and_name(),
         "approved",
         None,
         &review.snapshots,

@@ -24,7 +24,7 @@ pub fn check_request(
         RequestKind::GetPrompt if catalog.is_approved() => {
             check_use(catalog, ItemKind::Prompt, message, context)
         }
-        RequestKind::Other if catalog.is_approved() => Verdict::Pass,
+        RequestKind::Other | RequestKind::OwnCall(_) if catalog.is_approved() => Verdict::Pass,
         kind if kind == RequestKind::Handshake || catalog.is_approved() => {
             catalog.learn_profile(message);
             Verdict::Pass

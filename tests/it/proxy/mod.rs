@@ -5,6 +5,7 @@ mod credentials;
 mod endings;
 mod launch;
 mod load;
+mod masking;
 #[cfg(unix)]
 mod sdk;
 mod waiting;

@@ -78,7 +78,7 @@ fn a_withheld_result_waits_alone_for_the_lock_of_its_server() {
     let sandbox = Sandbox::new();
     let mut proxy = Proxy::ungated(&sandbox, &[]);
     proxy.refused(call(1, "a", json!([aws_key()])));
-    let id = only_file(&sandbox, "allowances").with_extension("lock");
+    let id = only_file(&sandbox, "withheld").with_extension("lock");
     let lock = locked(sandbox.state().join("locks").join(id.file_name().unwrap()));
     let read = call(2, "a", json!({}));
     proxy.client.send(read.clone());

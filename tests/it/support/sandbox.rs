@@ -68,7 +68,7 @@ impl Sandbox {
                 .any(|name| entry.file_name() == *name)
         });
         let texts = files.filter_map(|entry| {
-            let path = entry.unwrap().into_path();
+            let path = entry.ok()?.into_path();
             Some(format!(
                 "{}\n{}\n",
                 path.display(),

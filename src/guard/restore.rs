@@ -1,0 +1,199 @@
+//! Puts the real values back into the arguments of a call that writes a file.
+//!
+//! The values come from the file's present text, and each may stand only on a line that the file
+//! has already. So no value is stored, and none can be moved.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use aho_corasick::{AhoCorasick, MatchKind};
+use serde_json::Value;
+
+use super::file_tools::WriteTool;
+use super::placeholder::{self, placeholder};
+use crate::approval::FingerprintKey;
+use crate::scan::Scanner;
+use crate::wire::value_extents;
+
+/// Each edit is tried on the whole file.
+const MAX_EDITS: usize = 256;
+
+/// Each text follows the word "because".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RestoreError {
+    #[error("only a known tool that writes a file can take one, in the file's text")]
+    NotFileText,
+    #[error("the server could not read that file, so its value is not known")]
+    Unreadable,
+    #[error("that file does not hold its value now. Read the file again")]
+    NotInFile,
+    #[error(
+        "its line differs from the one in the file, or is there more often. Keep that line exactly as it is"
+    )]
+    Moved,
+    #[error("its value would no longer be recognised as a credential. Keep the lines that name it")]
+    Exposed,
+    #[error(
+        "an edit does not match the file exactly, or the server could read it as a pattern. Leave the line with the placeholder out of the edit"
+    )]
+    InexactEdit,
+}
+
+/// The values of one file, by their placeholders.
+struct Values<'f>(HashMap<String, &'f str>);
+
+/// `file` is the present text of the file that `arguments` name.
+pub fn restore(
+    arguments: &mut Value,
+    tool: &WriteTool,
+    file: &str,
+    key: &FingerprintKey,
+    scanner: &Scanner,
+) -> Result<(), RestoreError> {
+    let found = credentials(file, scanner);
+    let by_placeholder = found
+        .map(|value| (placeholder(key, value), value))
+        .collect();
+    let values = Values(by_placeholder);
+    let lines = Lines::of(file, values.0.values().copied())?;
+    let written = match tool {
+        WriteTool::Whole { content } => {
+            let written = values.restore(arguments.get_mut(content))?;
+            lines.allow(&written)?;
+            written
+        }
+        WriteTool::Edits {
+            edits,
+            old_text,
+            new_text,
+        } => {
+            let edits = arguments.get_mut(edits).and_then(Value::as_array_mut);
+            let mut pairs = Vec::new();
+            for edit in edits
+                .filter(|edits| edits.len() <= MAX_EDITS)
+                .ok_or(RestoreError::NotFileText)?
+            {
+                pairs.push([
+                    values.restore(edit.get_mut(old_text))?,
+                    values.restore(edit.get_mut(new_text))?,
+                ]);
+            }
+            try_edits(file, &pairs, &lines)?
+        }
+    };
+    if placeholder::is_in_json(arguments.to_string().as_bytes()) {
+        return Err(RestoreError::NotFileText);
+    }
+    // The next read must mask what this one did.
+    let written = unix_lines(&written);
+    let still_found: HashSet<&str> = credentials(&written, scanner).collect();
+    match (lines.values.find_iter(&written))
+        .all(|found| still_found.contains(&written[found.range()]))
+    {
+        true => Ok(()),
+        false => Err(RestoreError::Exposed),
+    }
+}
+
+/// Makes the edits as the server will, and checks the text after each. Otherwise one edit could
+/// copy a value and the next disguise the copy.
+fn try_edits(file: &str, edits: &[[String; 2]], lines: &Lines) -> Result<String, RestoreError> {
+    let mut text = unix_lines(file);
+    for [old, new] in edits {
+        // JavaScript's `replace` gives these a meaning, and servers differ on whether they escape them.
+        let has_pattern = ["$$", "$&", "$`", "$'"]
+            .iter()
+            .any(|pattern| new.contains(pattern));
+        let old = unix_lines(old);
+        let at = text
+            .find(&old)
+            .filter(|_| !has_pattern)
+            .ok_or(RestoreError::InexactEdit)?;
+        text.replace_range(at..at + old.len(), &unix_lines(new));
+        lines.allow(&text)?;
+    }
+    Ok(text)
+}
+
+fn credentials<'t>(text: &'t str, scanner: &Scanner) -> impl Iterator<Item = &'t str> + use<'t> {
+    let extents = value_extents(&scanner.scan_file(text.as_bytes()));
+    extents.into_iter().filter_map(|extent| text.get(extent))
+}
+
+fn unix_lines(text: &str) -> String {
+    text.replace("\r\n", "\n")
+}
+
+impl Values<'_> {
+    /// Replaces the placeholders in a string, and gives its new text.
+    fn restore(&self, string: Option<&mut Value>) -> Result<String, RestoreError> {
+        let Some(Value::String(text)) = string else {
+            return Err(RestoreError::NotFileText);
+        };
+        let (mut restored, mut copied) = (String::new(), 0);
+        for start in placeholder::starts(text.as_bytes()) {
+            let whole = text.get(start..start + placeholder::LENGTH);
+            let value = whole
+                .and_then(|whole| self.0.get(whole))
+                .ok_or(RestoreError::NotInFile)?;
+            restored.extend([&text[copied..start], value]);
+
+            copied = start + placeholder::LENGTH;
+        }
+        restored.push_str(&text[copied..]);
+        text.clone_from(&restored);
+        Ok(restored)
+    }
+}
+
+/// The lines on which some values stand in a file, and how often the file has each.
+struct Lines {
+    values: AhoCorasick,
+    counts: HashMap<String, usize>,
+}
+
+impl Lines {
+    fn of<'v>(file: &str, values: impl Iterator<Item = &'v str>) -> Result<Lines, RestoreError> {
+        let values: BTreeSet<String> = values.map(unix_lines).collect();
+        let searcher = AhoCorasick::builder()
+            .match_kind(MatchKind::LeftmostLongest)
+            .build(values);
+        let values = searcher.map_err(|_| RestoreError::NotInFile)?;
+        Ok(Lines {
+            counts: count_lines(&values, &unix_lines(file)),
+            values,
+        })
+    }
+
+    fn allow(&self, text: &str) -> Result<(), RestoreError> {
+        let counts = count_lines(&self.values, &unix_lines(text));
+        match counts
+            .iter()
+            .all(|(line, count)| self.counts.get(line) >= Some(count))
+        {
+            true => Ok(()),
+            false => Err(RestoreError::Moved),
+        }
+    }
+}
+
+/// A value that spans lines, as a private key does, makes them one.
+fn count_lines(values: &AhoCorasick, text: &str) -> HashMap<String, usize> {
+    let mut lines: Vec<std::ops::Range<usize>> = Vec::new();
+    for found in values.find_iter(text) {
+        let line_end = || {
+            text[found.end()..]
+                .find('\n')
+                .map_or(text.len(), |at| found.end() + at)
+        };
+        match lines.last_mut() {
+            Some(last) if found.end() <= last.end => {}
+            Some(last) if found.start() < last.end => last.end = line_end(),
+            _ => lines.push(text[..found.start()].rfind('\n').map_or(0, |at| at + 1)..line_end()),
+        }
+    }
+    let mut counts = HashMap::new();
+    for line in lines {
+        *counts.entry(text[line].to_owned()).or_default() += 1;
+    }
+    counts
+}

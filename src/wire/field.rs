@@ -1,0 +1,111 @@
+//! The members of a message that the proxy acts on. All else in it is only scanned.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Field {
+    Root,
+    JsonRpc,
+    Id,
+    Method,
+    Params,
+    Result,
+    Error,
+    ErrorCode,
+    ErrorMessage,
+    Name,
+    Uri,
+    TaskId,
+    Arguments,
+    /// An argument whose name says that it is a file.
+    Path,
+    Cursor,
+    EchoedState,
+    RequestId,
+    Notifications,
+    Meta,
+    Version,
+    ClientInfo,
+    ClientCapabilities,
+    SubscriptionId,
+    Capabilities,
+    ServerVersion,
+    Content,
+    StructuredContent,
+    Tools,
+    Prompts,
+    ResourceTemplates,
+    ServerCapabilities,
+    ServerInfo,
+    ResultMeta,
+    MetaServerInfo,
+    Instructions,
+    NextCursor,
+    IssuedState,
+    ResultType,
+    TtlMs,
+    CacheScope,
+}
+
+impl Field {
+    /// The known members of this one.
+    pub(super) fn members(self) -> &'static [(&'static str, Field)] {
+        use Field::*;
+        match self {
+            Root => &[
+                ("jsonrpc", JsonRpc),
+                ("id", Id),
+                ("method", Method),
+                ("params", Params),
+                ("result", Result),
+                ("error", Error),
+            ],
+            Error => &[("code", ErrorCode), ("message", ErrorMessage)],
+            Arguments => &[
+                ("path", Path),
+                ("file", Path),
+                ("file_path", Path),
+                ("filePath", Path),
+                ("filename", Path),
+            ],
+            Params => &[
+                ("name", Name),
+                ("uri", Uri),
+                ("taskId", TaskId),
+                ("arguments", Arguments),
+                ("cursor", Cursor),
+                ("requestState", EchoedState),
+                ("requestId", RequestId),
+                ("notifications", Notifications),
+                ("capabilities", Capabilities),
+                ("_meta", Meta),
+            ],
+            Meta => &[
+                ("io.modelcontextprotocol/protocolVersion", Version),
+                ("io.modelcontextprotocol/clientInfo", ClientInfo),
+                (
+                    "io.modelcontextprotocol/clientCapabilities",
+                    ClientCapabilities,
+                ),
+                ("io.modelcontextprotocol/subscriptionId", SubscriptionId),
+            ],
+            Result => &[
+                ("protocolVersion", ServerVersion),
+                ("content", Content),
+                ("structuredContent", StructuredContent),
+                ("tools", Tools),
+                ("prompts", Prompts),
+                ("resourceTemplates", ResourceTemplates),
+                ("capabilities", ServerCapabilities),
+                ("serverInfo", ServerInfo),
+                ("_meta", ResultMeta),
+                ("instructions", Instructions),
+                ("nextCursor", NextCursor),
+                ("requestState", IssuedState),
+                ("resultType", ResultType),
+                ("ttlMs", TtlMs),
+                ("cacheScope", CacheScope),
+            ],
+            ResultMeta => &[("io.modelcontextprotocol/serverInfo", MetaServerInfo)],
+            _ => &[],
+        }
+    }
+}
