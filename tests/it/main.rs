@@ -10,6 +10,7 @@ mod approval;
 mod compatibility;
 mod demo;
 mod install;
+mod layout;
 #[cfg(unix)]
 mod leaks;
 mod manual;
