@@ -2,7 +2,8 @@
 //! relay that inspects nothing. Every process is pinned to one core, so that wake-ups on another
 //! cannot hide the cost.
 //!
-//! `cargo bench --bench proxy` runs it all; add `-- calls`, `-- sizes` or `-- million` for one part.
+//! `cargo bench --bench proxy` runs it all; add `-- calls`, `-- masking`, `-- sizes` or `-- million`
+//! for one part. With `BASELINE` set to the path of another build, `calls` measures that one too.
 
 #[cfg(target_os = "linux")]
 mod measure;

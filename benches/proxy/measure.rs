@@ -1,6 +1,7 @@
 //! The measurements. The relay and the proxy take turns, so that both meet the same machine.
 
 use std::fs::File;
+use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
@@ -29,6 +30,7 @@ pub fn run(part: Option<&str>) {
         .exits(0);
     for (name, measure) in [
         ("calls", Bench::calls as fn(&Bench)),
+        ("masking", Bench::masking),
         ("sizes", Bench::sizes),
         ("million", Bench::million),
     ] {
@@ -39,37 +41,105 @@ pub fn run(part: Option<&str>) {
 }
 
 impl Bench {
+    /// The relay, this build and, if `BASELINE` names one, another build of the program.
     fn calls(&self) {
         self.set_reply(&source_code(), 100_000);
-        println!(
-            "{:<28}{:>12}{:>12}{:>8}",
-            "Median", "Relay", "Sunglasses", "Ratio"
-        );
-        let row = |name: &str, [relay, proxy]: [f64; 2]| {
-            println!(
-                "{name:<28}{relay:>9.1} µs{proxy:>9.1} µs{:>7.2}x",
-                proxy / relay
-            )
+        let baseline = std::env::var_os("BASELINE");
+        let command = |side: usize, has_reply| match (side, &baseline) {
+            (2, Some(program)) => self.guarded(program, &[], has_reply),
+            _ => self.command(side == 1, has_reply),
         };
-        let mut clients = self.clients();
+        let sides = 2 + usize::from(baseline.is_some());
+        println!(
+            "{:<28}{:>12}{:>20}{:>20}",
+            "Median",
+            "Relay",
+            "Sunglasses",
+            if sides > 2 { "Baseline" } else { "" }
+        );
+        let row = |name: &str, times: Vec<f64>| {
+            let others = times[1..]
+                .iter()
+                .map(|time| format!("{time:>9.1} µs{:>7.2}x", time / times[0]));
+            println!(
+                "{name:<28}{:>9.1} µs{}",
+                times[0],
+                String::from_iter(others)
+            );
+        };
+        let mut clients =
+            Vec::from_iter((0..sides).map(|side| Client::start(&mut command(side, true))));
         row(
             "Short call",
-            in_turns(40, 500, |side| timed(|| clients[side].call("short"))),
+            in_turns(sides, 40, 500, |side| timed(|| clients[side].call("short"))),
         );
-        let peak = clients[1].peak_megabytes();
+        let peaks = Vec::from_iter(
+            clients[1..]
+                .iter()
+                .map(|client| format!("{:.1} MB", client.peak_megabytes())),
+        );
         row(
             "100 KB of source code",
-            in_turns(40, 50, |side| timed(|| clients[side].call("long"))),
+            in_turns(sides, 40, 50, |side| timed(|| clients[side].call("long"))),
         );
         drop(clients);
-        row(
-            "Launch to first answer",
-            in_turns(100, 1, |side| {
-                let (mut command, mut client) = (self.command(side == 1, false), None);
-                timed(|| client = Some(Client::start(&mut command)))
-            }),
+        let launch = |side| {
+            let (mut command, mut client) = (command(side, false), None);
+            timed(|| client = Some(Client::start(&mut command)))
+        };
+        row("Launch to first answer", in_turns(sides, 100, 1, launch));
+        println!("Peak memory on short calls: {}\n", peaks.join(" and "));
+    }
+
+    /// What `--mask` costs, beside the same result without a credential.
+    fn masking(&self) {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut start = |values: usize, size: usize| {
+            let source = source_code().repeat(size / 10_000);
+            let mut parts = source.as_bytes()[..size]
+                .chunks(size / values.max(1))
+                .map(String::from_utf8_lossy);
+            let text: String = match values {
+                0 => parts.next().unwrap().into_owned(),
+                _ => parts
+                    .map(|part| {
+                        format!(
+                            "{part}\nghp{}{}\n",
+                            '_',
+                            String::from_iter((0..36).map(|_| random.alphanumeric()))
+                        )
+                    })
+                    .collect(),
+            };
+            self.set_reply(&text, text.len());
+            let mut client = Client::start(&mut self.guarded(
+                env!("CARGO_BIN_EXE_sunglasses"),
+                &["--mask"],
+                true,
+            ));
+            client.call("long");
+            let placeholders = String::from_utf8_lossy(&client.reply)
+                .matches("\\nSUNGLASSES_MASKED_")
+                .count();
+            assert_eq!(placeholders, values);
+            client
+        };
+        let mut clients = [start(0, 100_000), start(10, 100_000)];
+        let times = in_turns(2, 40, 50, |side| timed(|| clients[side].call("long")));
+        println!(
+            "Masking ten values in 100 KB: {:.1} µs, {:.2}x a clean result",
+            times[1],
+            times[1] / times[0]
         );
-        println!("Peak memory on short calls: {peak:.1} MB\n");
+        for values in [100, 1000, 10_000] {
+            let mut client = start(values, values * 100);
+            let time = median((0..9).map(|_| timed(|| client.call("long"))).collect());
+            println!(
+                "Masking {values:>6} values: {:.1} µs for each",
+                time / values as f64
+            );
+        }
+        println!();
     }
 
     fn sizes(&self) {
@@ -128,24 +198,25 @@ impl Bench {
         client.kill();
     }
 
-    fn clients(&self) -> [Client; 2] {
-        [false, true].map(|is_guarded| Client::start(&mut self.command(is_guarded, true)))
+    fn command(&self, is_guarded: bool, has_reply: bool) -> Command {
+        if is_guarded {
+            return self.guarded(env!("CARGO_BIN_EXE_sunglasses"), &[], has_reply);
+        }
+        let mut relay = self.0.program(std::env::current_exe().unwrap());
+        relay.arg("relay");
+        self.with_server(relay, has_reply)
     }
 
-    fn command(&self, is_guarded: bool, has_reply: bool) -> Command {
-        let this = std::env::current_exe().unwrap();
-        let mut command = if is_guarded {
-            self.0.command(&["proxy", "--"])
-        } else {
-            self.0.program(&this)
-        };
-        command
-            .args((!is_guarded).then_some("relay"))
-            .arg(this)
-            .arg("serve");
-        command
-            .envs(has_reply.then(|| ("REPLY", self.0.path("reply"))))
-            .stderr(File::create(self.0.path("stderr")).unwrap());
+    fn guarded(&self, program: impl AsRef<Path>, options: &[&str], has_reply: bool) -> Command {
+        let mut proxy = self.0.program(program);
+        proxy.arg("proxy").args(options).arg("--");
+        self.with_server(proxy, has_reply)
+    }
+
+    fn with_server(&self, mut command: Command, has_reply: bool) -> Command {
+        command.arg(std::env::current_exe().unwrap()).arg("serve");
+        command.envs(has_reply.then(|| ("REPLY", self.0.path("reply"))));
+        command.stderr(File::create(self.0.path("stderr")).unwrap());
         command
     }
 
@@ -167,12 +238,17 @@ fn source_code() -> String {
 }
 
 /// The median of each side's samples.
-fn in_turns(turns: usize, samples: usize, mut sample: impl FnMut(usize) -> f64) -> [f64; 2] {
-    let mut times = [Vec::new(), Vec::new()];
-    for side in [0, 1].repeat(turns) {
+fn in_turns(
+    sides: usize,
+    turns: usize,
+    samples: usize,
+    mut sample: impl FnMut(usize) -> f64,
+) -> Vec<f64> {
+    let mut times = vec![Vec::new(); sides];
+    for side in (0..sides).cycle().take(sides * turns) {
         times[side].extend((0..samples).map(|_| sample(side)));
     }
-    times.map(median)
+    times.into_iter().map(median).collect()
 }
 
 /// In microseconds.

@@ -9,7 +9,6 @@ use jiff::fmt::temporal::DateTimePrinter;
 
 use crate::text::is_hidden;
 
-#[allow(dead_code)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Kind {
     /// A tool call, allowed or not.

@@ -27,7 +27,9 @@ fn module_file(path: &Path) -> Option<PathBuf> {
 fn paths_in(file: &Path) -> Vec<Vec<String>> {
     let text = std::fs::read_to_string(file).unwrap().replace("\r\n", "\n");
     let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    let code = Regex::new(r"//.*").unwrap().replace_all(code, "");
+    let code = Regex::new(r"//.*|pub\(\w+\)|super::\$")
+        .unwrap()
+        .replace_all(code, "");
     let pattern = Regex::new(r"\b((?:crate|super)(?:::\w+)*)(?:::\{([^;]*)\};)?").unwrap();
     let mut paths = Vec::new();
     for found in pattern.captures_iter(&code) {

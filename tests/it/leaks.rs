@@ -81,7 +81,7 @@ fn converse(sandbox: &Sandbox, name: &str) -> String {
         }
     }
     client.send(call(1, "echo", json!({"path": aws_key()})));
-    seen += &client.receive_line();
+    seen += &(client.receive_line() + "\n");
     client.close();
     seen + &Run::from(child.wait_with_output().unwrap()).stderr
 }
@@ -95,7 +95,7 @@ fn no_command_shows_or_stores_a_secret() {
             "args": [
                 sandbox.write("~/server.sh", SERVER), name, "--api-key", secret("Flag"), format!("--token={}", secret("Joined")),
                 "-uapp", format!("-p{}", secret("Short")), "-u", format!("me:{}", secret("User")),
-                "-e", format!("LICENSE={}", secret("Docker")), "--header", format!("Cookie: sid={}", secret("Cookie")),
+                "-e", format!("LICENSE_KEY={}", secret("Docker")), "--header", format!("Cookie: sid={}", secret("Cookie")),
                 format!("https://h.invalid/s/{}/mcp?api_key={}", secret("Path"), secret("Query")), aws_key(),
             ],
             "env": {
