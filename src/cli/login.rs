@@ -121,7 +121,7 @@ impl Target {
             http,
             waiting_first: waiting_first && self.selection.is_empty(),
             state: &context.state,
-            env: &context.host.env,
+            host: &context.host,
             scanner: crate::scan::load(&context.state)?.into(),
         };
         // Configs that cannot be read matter only if no proxy has recorded the server either.

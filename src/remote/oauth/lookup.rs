@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::store::{Account, login_id};
+use crate::host::Host;
 use crate::proxy_args::{HttpOptions, Launch, ProxyArgs};
 use crate::remote::address::MASKED;
 use crate::remote::error::RemoteError;
-use crate::remote::settings::Env;
 use crate::scan::Scanner;
 use crate::state::{StateError, StateRoot};
 
@@ -17,7 +17,7 @@ pub struct Lookup<'a> {
     /// Whether a proxy of that name that waits for a sign-in comes before the configs.
     pub waiting_first: bool,
     pub state: &'a StateRoot,
-    pub env: &'a Env,
+    pub host: &'a Host,
     pub scanner: Arc<Scanner>,
 }
 
@@ -88,7 +88,7 @@ impl Lookup<'_> {
             http: self.http.clone(),
             ..ProxyArgs::default()
         };
-        Account::new(self.state, &args, self.env, self.scanner.clone())
+        Account::new(self.state, &args, &self.host.env, self.scanner.clone())
             .map_err(LookupError::Address)
     }
 
@@ -125,8 +125,7 @@ impl Lookup<'_> {
 
     fn account_of(&self, launch: &Launch) -> Result<Account, LookupError> {
         let mut args = launch.wrapper.clone();
-        let mut env = self.env.clone();
-        env.extend(launch.env.iter().cloned());
+        let env = launch.environment(self.host);
         let secret = (args.http.client_secret_env.as_ref()).and_then(|name| env.get(name));
         let needed = [args.url.as_ref(), args.http.client_id.as_ref(), secret];
         let is_needed = |reference: &&String| {
