@@ -61,7 +61,7 @@ impl Terminal {
     }
 
     /// The answer in lower case, or `None` at the end of input.
-    fn ask(&self, prompt: &str) -> io::Result<Option<String>> {
+    pub fn ask(&self, prompt: &str) -> io::Result<Option<String>> {
         discard_typed_ahead()?;
         let mut stdout = anstream::stdout();
         write!(stdout, "{prompt}")?;
