@@ -13,6 +13,7 @@ use std::{env, fs};
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=clients");
     println!("cargo::rerun-if-changed=rules");
+    println!("cargo::rerun-if-changed=servers");
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let in_ids = fs::read_to_string("rules/server-id.txt")?;
     Ok(fs::write(

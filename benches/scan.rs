@@ -159,6 +159,20 @@ fn hostile_texts(source: &str) -> Vec<(&'static str, &'static str, String)> {
         ("nested base64", "", nested + " "),
         ("nested escapes", "", "%2525252541\\\\\\\\n".into()),
         ("hidden characters", "", "a\u{200b}".into()),
+        (
+            "names and values",
+            "",
+            "name: token\nvalue: a1b2c3d\n".into(),
+        ),
+        ("flags", "", "mysql -pa1b2c3d --token ".into()),
+        ("headings", "", "user,password,token\n".into()),
+        ("manifests", "", "kind: Secret\ndata:\n  a: b\n".into()),
+        ("cookies", "", "Cookie: sid=a; ".into()),
+        (
+            "links",
+            "",
+            format!("https://h.io/a.png?token={}&", random(24)),
+        ),
         ("one endless token", "sk-", random(1000)),
         ("one endless value", "TOKEN=", random(1000)),
     ]

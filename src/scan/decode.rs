@@ -182,6 +182,7 @@ fn starts_wrapped_line(text: &[u8], at: usize) -> bool {
     !text[..at].last().is_some_and(is_base64)
         && WRAP_WIDTHS
             .iter()
+            .filter(|width| matches!(text.get(at + *width), Some(b'\r' | b'\n')))
             .any(|width| next_line(text, at + width).is_some())
 }
 

@@ -100,12 +100,20 @@ fn secret_values(document: &[u8]) -> Vec<Hit<'static>> {
 /// Reports the secret in `text`, if it is the whole value of a member called `key`.
 #[inline]
 pub(super) fn in_member(key: &[u8], text: &[u8], hits: &mut Vec<Hit<'_>>) {
-    match keyword::first_in(key) {
-        Some(keyword::Keyword::Noun) => {
-            hits.extend(assignment::in_member(key, text).or_else(|| under_other_name(key, text)));
+    // Most strings that are not prose are URLs, and are known by their first bytes.
+    let is_word = || {
+        let first: &[u8; 7] = text.first_chunk().unwrap_or(&[b' '; 7]);
+        !first
+            .iter()
+            .fold(false, |any, byte| any | matches!(byte, b' ' | b':' | b'/'))
+    };
+    match assignment::in_member(key, text) {
+        Some(hit) => hits.push(hit),
+        None if matches!(key, [.., b'k', b'i', b'e'] | [.., b'k', b'i', b'e', b's']) => {
+            cookie::in_list(text, 0, hits)
         }
-        Some(keyword::Keyword::Cookie) => cookie::in_list(text, 0, hits),
-        _ => {}
+        None if is_word() && keyword::has_noun(key) => hits.extend(under_other_name(key, text)),
+        None => {}
     }
 }
 

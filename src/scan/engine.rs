@@ -8,7 +8,7 @@ use super::keyword::Keyword;
 use super::literal::{Literals, Meaning};
 use super::prefilter::{self, Candidate};
 use super::rule::{self, Match, Rule};
-use super::shapes::{command, cookie, line, manifest, named, pair, table};
+use super::shapes::{command, cookie, line, manifest, named, pair, position, table};
 use super::{assignment, excuse, login, name, value};
 
 /// How many encodings, one inside another, are undone.
@@ -80,6 +80,7 @@ struct Search<'s, 'a> {
 struct Read {
     /// The end of the last name or assigned secret.
     name: usize,
+    value: usize,
     cookies: usize,
     table: usize,
     manifest: usize,
@@ -132,10 +133,13 @@ impl<'s> Search<'s, '_> {
             return;
         }
         match rule.at_anchor(self.text, anchor) {
+            // The key has been found from its header.
+            Some(Match::Credential(range, _))
+                if rule.is_footer() && range.end <= progress.resume => {}
             Some(Match::Credential(range, secret)) => {
                 progress.resume = range.end;
                 let mut hit = Hit::new(Cause::Format(rule), range, &secret);
-                if rule.key_block && self.scope != Scope::Id {
+                if rule.key_block && !rule.is_footer() && self.scope != Scope::Id {
                     line::without_diff_signs(self.text, &mut hit);
                 }
                 self.hits.push(hit);
@@ -160,12 +164,17 @@ impl<'s> Search<'s, '_> {
         match keyword {
             Keyword::Noun if end > self.read.name => self.name(end),
             _ if self.scope == Scope::Id => {}
-            Keyword::Value => _ = pair::after_key(text, end, hits),
+            Keyword::Value if end > self.read.value => {
+                let known = hits.len();
+                pair::after_key(text, end, hits);
+                self.read.value = hits[known..].last().map_or(end, |hit| hit.range.end);
+            }
             Keyword::Identified => hits.extend(named::after_identified(text, end)),
+            Keyword::Login => hits.extend(position::in_call(text, end)),
             Keyword::Cookie if end > self.read.cookies => {
                 self.read.cookies = cookie::after_name(text, end, hits);
             }
-            Keyword::Noun | Keyword::Cookie => {}
+            Keyword::Noun | Keyword::Value | Keyword::Cookie => {}
         }
     }
 
@@ -184,16 +193,25 @@ impl<'s> Search<'s, '_> {
             self.hits.extend(hit);
         } else if end > read.manifest && manifest::is_kind(text, end) {
             read.manifest = manifest::values(text, end, read.manifest, self.hits);
+        } else if let Some(hit) = position::on_line(text, end) {
+            self.hits.push(hit);
         } else if end > read.table {
             read.table = table::under_heading(text, end, self.hits).unwrap_or(end);
         }
     }
 
     fn special(&mut self, at: usize) {
-        let is_id = self.scope == Scope::Id;
+        let (is_id, text_before) = (self.scope == Scope::Id, &self.text[..at]);
         match self.text[at] {
             b'-' if is_id => {}
+            // This is how `curl` takes cookies.
+            b'-' if self.text[at..].starts_with(b"-b ") => self.keyword(Keyword::Cookie, at + 2),
+            b'-' if self.text[at..].starts_with(b"-AsPlainText") => {
+                self.hits.extend(position::before(self.text, at))
+            }
             b'-' => self.hits.extend(command::after_flag(self.text, at)),
+            // A decorator or a mention.
+            b'@' if text_before.last().is_none_or(u8::is_ascii_whitespace) => {}
             b'@' => {
                 login::in_url(self.text, at, &mut |hit| self.hits.push(hit));
                 self.hits.extend(

@@ -115,6 +115,15 @@ impl<'s> Cause<'s> {
     }
 }
 
+/// The kinds of link that are made to be handed over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Link {
+    /// A known scheme has signed it, and the key that signed it is not in it.
+    Signed,
+    /// It names a file and has a token of its own.
+    Download,
+}
+
 /// One value that was found. It becomes a [`Finding`] for each of its rules.
 pub(super) struct Hit<'s> {
     pub cause: Cause<'s>,
@@ -122,7 +131,7 @@ pub(super) struct Hit<'s> {
     pub secret: Vec<u8>,
     /// The name that made it a secret, if its finder has read one.
     pub name: Option<Vec<u8>>,
-    pub is_link_token: bool,
+    pub link: Option<Link>,
 }
 
 impl<'s> Hit<'s> {
@@ -133,7 +142,7 @@ impl<'s> Hit<'s> {
             range,
             secret,
             name: None,
-            is_link_token: false,
+            link: None,
         }
     }
 
@@ -157,7 +166,7 @@ impl<'s> Hit<'s> {
             name,
             range: self.range,
             secret: self.secret,
-            is_link_token: self.is_link_token,
+            is_link_token: self.link.is_some(),
         };
         if let Cause::Format(rule) = self.cause {
             finding.title = rule.title.clone();
@@ -180,7 +189,8 @@ pub(super) fn merge(hits: &mut Vec<Hit<'_>>) {
             // The longer hit saw more of the value, and among equals the shorter secret is the
             // decoded one.
             let whole = kept.range.start..kept.range.end.max(later.range.end);
-            let is_link_token = kept.is_link_token || later.is_link_token;
+            // One layer of decoding may show too little of a link to tell that it is one.
+            let link = kept.link.or(later.link);
             let merit = |hit: &Hit<'_>| {
                 let starts_line = matches!(hit.cause, Cause::LineAssignment);
                 (hit.range.len(), Reverse(hit.secret.len()), starts_line)
@@ -188,7 +198,7 @@ pub(super) fn merge(hits: &mut Vec<Hit<'_>>) {
             if merit(later) > merit(kept) {
                 std::mem::swap(later, kept);
             }
-            (kept.range, kept.is_link_token) = (whole, is_link_token);
+            (kept.range, kept.link) = (whole, link);
         }
         same
     });

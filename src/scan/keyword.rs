@@ -11,18 +11,20 @@ pub(super) enum Keyword {
     Cookie,
     /// SQL's `IDENTIFIED BY`.
     Identified,
+    /// A call to a function whose name ends in `login`, `connect` or `connection`.
+    Login,
 }
 
 /// Four rare letters of each keyword, in eight groups. `?` stands for any byte.
 const FINGERPRINTS: [&[&[u8; 4]]; 8] = [
-    &[b"pass", b"pat?"],
+    &[b"pass", b"pat?", b"psk?"],
     &[b"pw??"],
     &[b"ecre", b"eden"],
     &[b"oken", b"okie"],
     &[b"key?"],
     &[b"auth", b"ault"],
     &[b"valu", b"ifie"],
-    &[b"psk?"],
+    &[b"ogin", b"onne"],
 ];
 
 /// For each byte of a fingerprint, the groups that each value of its low four bits fits. Those bits
@@ -69,6 +71,11 @@ pub(super) fn at(text: &[u8], at: usize) -> Option<(Keyword, usize)> {
         [b'o', b'k', b'i', b'e', b's', ..] => (Keyword::Cookie, 5),
         [b'o', b'k', b'i', b'e', ..] => (Keyword::Cookie, 4),
         [b'i', b'f', b'i', b'e', b'd', ..] => (Keyword::Identified, 5),
+        [b'o', b'g', b'i', b'n', b'(', ..] => return Some((Keyword::Login, at + 4)),
+        [b'o', b'n', b'n', b'e', b'c', b't', b'(', _] => return Some((Keyword::Login, at + 6)),
+        [b'o', b'n', b'n', b'e', b'c', b't', b'i', b'o'] if rest[8..].starts_with(b"n(") => {
+            return Some((Keyword::Login, at + 9));
+        }
         _ => return None,
     };
     match (keyword, rest.get(length)) {
@@ -86,13 +93,11 @@ fn noun(text: &[u8], from: usize) -> Option<(Keyword, usize)> {
         .then_some((Keyword::Noun, end))
 }
 
-/// The first noun or `cookie` in the key of a JSON member.
+/// Whether the key of a JSON member holds a noun.
 #[inline]
-pub(super) fn first_in(key: &[u8]) -> Option<Keyword> {
+pub(super) fn has_noun(key: &[u8]) -> bool {
     let groups = |place: usize, byte: u8| GROUPS[place][usize::from(byte % 16)];
     (key.windows(2).enumerate())
         .filter(|(_, pair)| groups(0, pair[0]) & groups(1, pair[1]) != 0)
-        .filter_map(|(offset, _)| at(key, offset))
-        .map(|(keyword, _)| keyword)
-        .find(|keyword| matches!(keyword, Keyword::Noun | Keyword::Cookie))
+        .any(|(offset, _)| matches!(at(key, offset), Some((Keyword::Noun, _))))
 }

@@ -34,6 +34,9 @@ pub(super) fn lines(text: &[u8], mut start: usize) -> impl Iterator<Item = Range
 
 /// The length of the file name and the line number that start `line`, as in `app/.env:12:`.
 pub(super) fn location_length(line: &[u8]) -> usize {
+    if matches!(line, [b' ', b' ', ..]) {
+        return number_length(line);
+    }
     let is_path = |byte: &&u8| name::is_part(byte) || b"/\\@~".contains(byte);
     let drive = 2 * usize::from(matches!(line, [_, b':', b'\\', ..]));
     let path = drive + line[drive..].iter().take_while(is_path).count();
@@ -57,10 +60,12 @@ pub(super) fn location_length(line: &[u8]) -> usize {
 fn number_length(line: &[u8]) -> usize {
     let spaces = count(line, 8, |byte| *byte == b' ');
     let digits = spaces + count(&line[spaces..], 8, u8::is_ascii_digit);
+    if digits == spaces {
+        return 0;
+    }
     let marks = ["\t", ":", "-", "→", "|", " │"];
     let mark = (marks.iter()).find(|mark| line[digits..].starts_with(mark.as_bytes()));
-    mark.filter(|_| digits > spaces)
-        .map_or(0, |mark| digits + mark.len())
+    mark.map_or(0, |mark| digits + mark.len())
 }
 
 /// The length of the whole margin of `line`: its location, and the sign of a diff.

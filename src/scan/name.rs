@@ -150,7 +150,7 @@ pub(super) fn kind(name: &[u8]) -> Option<Kind> {
 }
 
 /// Whether a `token` inside a member of this name is a paging cursor.
-pub(crate) fn is_paging(parent: &[u8]) -> bool {
+pub(super) fn is_paging(parent: &[u8]) -> bool {
     is_among(
         parent,
         "pagination paging pageinfo page_info next continuation",

@@ -8,13 +8,18 @@
 
 use std::ops::{BitAnd, BitOr, Not, Shr};
 
-use fearless_simd::{Level, dispatch, mask8x64, prelude::*, u8x16, u8x64};
+use fearless_simd::{Level, dispatch, i8x64, mask8x64, prelude::*, u8x16, u8x64};
 
 use super::{keyword, name, rule};
 
 const BLOCK: usize = 64;
 /// The blocks in a batch. Its arrays also hold the block before them and the block after.
 const BATCH: usize = 32;
+
+static SIGNS: [u8; 16] = set(b"+-._");
+static SEPARATORS: [u8; 16] = set(b"=:>");
+static SPECIAL: [u8; 16] = set(b"\\%\x1b@-");
+static ESCAPES: [u8; 16] = set(b"\\%\x1b\0");
 
 /// A place to look at. Each kind is reported in the order of the text.
 #[derive(Clone, Copy)]
@@ -62,7 +67,7 @@ pub(super) fn escapes(text: &[u8], visit: impl FnMut(usize)) {
 fn escapes_with<S: Simd>(simd: S, text: &[u8], mut visit: impl FnMut(usize)) {
     for offset in (0..text.len()).step_by(BLOCK) {
         let bytes = load(simd, text, offset);
-        let special = is_escape(bytes) | within(bytes, 0xc2, 0xff) | bytes.simd_eq(0);
+        let special = is_among(&ESCAPES, bytes) | within(bytes, 0xc2, 0xff);
         for at in places(offset, special.to_bitmask()) {
             visit(at);
         }
@@ -94,35 +99,33 @@ fn find_candidates_with<S: Simd, const N: usize>(
         }
         for index in 0..blocks {
             let offset = start + index * BLOCK;
-            let [keyword, special, long, mut base64, hex] = [
+            let (keyword, special, run) = (
                 batch.keyword[index + 1],
                 batch.special[index + 1],
-                batch.long[index],
-                batch.base64[index],
-                batch.hex[index],
-            ];
+                batch.run[index],
+            );
+            if keyword | special | run == 0 {
+                continue;
+            }
             for at in places(offset, keyword) {
                 if let Some((keyword, end)) = keyword::at(text, at) {
                     visit(Candidate::Keyword(keyword), end);
                 }
             }
-            if special | long | base64 | hex == 0 {
-                continue;
-            }
-            if long | base64 != 0 {
-                let [here, next] = [load(simd, text, offset), load(simd, text, offset + BLOCK)];
-                base64 &= (Bits(can_be_second(here), can_be_second(next)) >> 1)
-                    .six_quads()
-                    .0;
-                base64 |= long & !(batch.token[index + 1] << 1 | batch.token[index] >> 63);
-            }
+            let (base64, hex) = match run {
+                0 if special == 0 => continue,
+                0 => (0, 0),
+                _ => encoded(simd, text, offset, run),
+            };
+            let starts_token = !(batch.token[index + 1] << 1 | batch.token[index] >> 63);
+            let base64 = base64 | batch.long[index] & starts_token;
             let masks = [
                 (Candidate::Special, special),
                 (Candidate::Base64, base64),
                 (Candidate::Hex, hex),
             ];
             for ((candidate, mask), wanted) in masks.into_iter().zip(&mut wanted) {
-                if *wanted < offset + BLOCK {
+                if mask != 0 && *wanted < offset + BLOCK {
                     for at in places(offset, mask) {
                         if at >= *wanted {
                             *wanted = visit(candidate, at);
@@ -135,6 +138,26 @@ fn find_candidates_with<S: Simd, const N: usize>(
     }
 }
 
+/// Which of the places in `run` may start ASCII text in base64, and which in hex.
+#[inline(always)]
+fn encoded<S: Simd>(simd: S, text: &[u8], offset: usize, run: u64) -> (u64, u64) {
+    let [here, next] = [load(simd, text, offset), load(simd, text, offset + BLOCK)];
+    let mut base64 = run & Bits(can_be_first(here), can_be_first(next)).six_quads().0;
+    if base64 != 0 {
+        base64 &= (Bits(can_be_second(here), can_be_second(next)) >> 1)
+            .six_quads()
+            .0;
+    }
+    let pairs = Bits(
+        within(here, b'0', b'7').to_bitmask(),
+        within(next, b'0', b'7').to_bitmask(),
+    );
+    (
+        base64,
+        run & pairs.repeats(2).repeats(4).repeats(8).repeats(16).0,
+    )
+}
+
 /// Masks, in which bit `n` stands for byte `n` of a block.
 struct Batch<const N: usize> {
     // The classes. The batch's first block has index 1.
@@ -142,17 +165,14 @@ struct Batch<const N: usize> {
     /// Letters, digits and `+-./_`.
     token: [u64; N],
     separator: [u64; N],
-    /// What leads each group of four in the base64 of ASCII, and each pair in its hex.
-    quad_leader: [u64; N],
-    pair_leader: [u64; N],
     special: [u64; N],
     keyword: [u64; N],
     // The masks that are computed from the classes. The batch's first block has index 0.
     anchor: [u64; N],
     /// Where 56 token characters start.
     long: [u64; N],
-    base64: [u64; N],
-    hex: [u64; N],
+    /// Where 24 start.
+    run: [u64; N],
 }
 
 impl<const N: usize> Batch<N> {
@@ -160,14 +180,11 @@ impl<const N: usize> Batch<N> {
         alphanumeric: [0; N],
         token: [0; N],
         separator: [0; N],
-        quad_leader: [0; N],
-        pair_leader: [0; N],
         special: [0; N],
         anchor: [0; N],
         keyword: [0; N],
         long: [0; N],
-        base64: [0; N],
-        hex: [0; N],
+        run: [0; N],
     };
 
     #[inline(always)]
@@ -188,31 +205,26 @@ impl<const N: usize> Batch<N> {
                 }
             },
         };
-        let (bytes, second) = (load(simd, window, 0), load(simd, window, 1));
-        let groups = groups(simd, 0, bytes)
-            & groups(simd, 1, second)
-            & groups(simd, 2, load(simd, window, 2))
-            & groups(simd, 3, load(simd, window, 3));
+        let bytes = load(simd, window, 0);
+        let groups = look_up(&keyword::GROUPS[0], bytes)
+            & look_up(&keyword::GROUPS[1], load(simd, window, 1))
+            & look_up(&keyword::GROUPS[2], load(simd, window, 2))
+            & look_up(&keyword::GROUPS[3], load(simd, window, 3));
         let letter = within(bytes | 0x20, b'a', b'z');
-        let sign = bytes.simd_eq(b'+') | bytes.simd_eq(b'_');
-        let token = (letter | within(bytes, b'-', b'9') | sign).to_bitmask();
-        let separator = (within(bytes, b'=', b'>') | bytes.simd_eq(b':')).to_bitmask();
+        let token = (letter | within(bytes, b'/', b'9') | is_among(&SIGNS, bytes)).to_bitmask();
+        let separator = is_among(&SEPARATORS, bytes).to_bitmask();
         let foreign = within(bytes, 0x80, 0).to_bitmask();
-        let escape = (is_escape(bytes) | bytes.simd_eq(b'@')).to_bitmask();
+        let special = is_among(&SPECIAL, bytes).to_bitmask();
         self.alphanumeric[index] = (letter | within(bytes, b'0', b'9')).to_bitmask();
         self.token[index] = token;
         self.separator[index] = separator;
-        self.quad_leader[index] = (letter & within(bytes, b'C', b'f')).to_bitmask();
-        self.pair_leader[index] = within(bytes, b'0', b'7').to_bitmask();
-        self.keyword[index] = (letter & second.simd_ge(b'A') & !groups.simd_eq(0)).to_bitmask();
-        let flag = bytes.simd_eq(b'-').to_bitmask()
-            & !(token << 1 | self.token[index - 1] >> 63)
-            & (token >> 1 | 1 << 63);
-        self.special[index] = escape
-            | flag
-            | foreign
-                & ((token | separator) << 1
-                    | (self.token[index - 1] | self.separator[index - 1]) >> 63);
+        self.keyword[index] = (letter & !groups.simd_eq(0)).to_bitmask();
+
+        let after_token = token << 1 | self.token[index - 1] >> 63;
+        let after_separator = separator << 1 | self.separator[index - 1] >> 63;
+        // The dash is the one special character that is also a token's. It counts if it starts one.
+        let inner_dash = token & (after_token | !(token >> 1 | 1 << 63));
+        self.special[index] = special & !inner_dash | foreign & (after_token | after_separator);
     }
 
     #[inline(always)]
@@ -230,25 +242,17 @@ impl<const N: usize> Batch<N> {
             self.anchor[index] = (word_start & (eight.repeats(6) | dashes >> 62 & dashes >> 60)).0;
 
             let run = eight.repeats(8).repeats(8);
-            let pairs = ahead(&self.pair_leader)
-                .repeats(2)
-                .repeats(4)
-                .repeats(8)
-                .repeats(16);
             self.long[index] = run.repeats(16).repeats(16).0;
-            self.base64[index] = (run & ahead(&self.quad_leader).six_quads()).0;
-            self.hex[index] = (run & pairs).0;
+            self.run[index] = run.0;
         }
     }
 
     #[inline(always)]
-    fn classes(&mut self) -> [&mut [u64; N]; 7] {
+    fn classes(&mut self) -> [&mut [u64; N]; 5] {
         [
             &mut self.alphanumeric,
             &mut self.token,
             &mut self.separator,
-            &mut self.quad_leader,
-            &mut self.pair_leader,
             &mut self.special,
             &mut self.keyword,
         ]
@@ -359,22 +363,41 @@ fn pad<const LENGTH: usize>(rest: &[u8]) -> [u8; LENGTH] {
     padded
 }
 
-/// The groups of keywords that each byte fits, as byte `place` of a fingerprint.
+/// The entry of `table` at the low four bits of each byte.
 #[inline(always)]
-fn groups<S: Simd>(simd: S, place: usize, bytes: u8x64<S>) -> u8x64<S> {
-    let table = u8x64::block_splat(u8x16::load_array_ref(simd, &keyword::GROUPS[place]));
-    table.swizzle_dyn_within_blocks(bytes & 0x0f)
+fn look_up<S: Simd>(table: &[u8; 16], bytes: u8x64<S>) -> u8x64<S> {
+    u8x64::block_splat(u8x16::load_array_ref(bytes.simd, table))
+        .swizzle_dyn_within_blocks(bytes & 0x0f)
 }
 
-/// The bytes from `first` to `last`, a range that may wrap around.
+#[inline(always)]
+fn is_among<S: Simd>(set: &[u8; 16], bytes: u8x64<S>) -> mask8x64<S> {
+    look_up(set, bytes).simd_eq(bytes)
+}
+
+/// A table for [`is_among`]. No two of `members` may have the same low four bits.
+const fn set(mut members: &[u8]) -> [u8; 16] {
+    // No byte equals an entry whose low bits differ from its index.
+    let mut table = [0; 16];
+    table[0] = 1;
+    while let [member, rest @ ..] = members {
+        table[*member as usize % 16] = *member;
+        members = rest;
+    }
+    table
+}
+
+/// The bytes from `first` to `last`. Moving them to the lowest signed values leaves one comparison.
 #[inline(always)]
 fn within<S: Simd>(bytes: u8x64<S>, first: u8, last: u8) -> mask8x64<S> {
-    (bytes - first).simd_le(last.wrapping_sub(first))
+    let moved: i8x64<S> = (bytes + 0x80_u8.wrapping_sub(first)).bitcast();
+    moved.simd_lt(last.wrapping_sub(first).wrapping_add(0x81).cast_signed())
 }
 
+/// The base64 characters that can be first in a group of four that holds ASCII.
 #[inline(always)]
-fn is_escape<S: Simd>(bytes: u8x64<S>) -> mask8x64<S> {
-    bytes.simd_eq(b'\\') | bytes.simd_eq(b'%') | bytes.simd_eq(0x1b)
+fn can_be_first<S: Simd>(bytes: u8x64<S>) -> u64 {
+    (within(bytes, b'C', b'Z') | within(bytes, b'a', b'f')).to_bitmask()
 }
 
 /// The base64 characters that can be second in a group of four that holds ASCII.

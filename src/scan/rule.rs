@@ -6,10 +6,10 @@ use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::key_block;
 use super::spec::RuleSpec;
 use super::trigrams::Trigrams;
 use super::value::{self, MAX_SECRET};
+use super::{key_block, key_end};
 
 // `RULES`, and the anchors with the index of their rule: `LEADING` has those that start a match,
 // sorted by their first three bytes, and `INNER` the others.
@@ -137,6 +137,11 @@ impl Rule {
         std::iter::once(&self.id).chain(&self.also)
     }
 
+    /// Whether its pattern is the footer of a private key, whose body comes before it.
+    pub fn is_footer(&self) -> bool {
+        self.key_block && self.is_built_in && self.pattern.starts_with("END ")
+    }
+
     /// Tries the rule where one of its anchors stands.
     pub fn at_anchor<'t>(&self, text: &'t [u8], anchor: Range<usize>) -> Option<Match<'t>> {
         let earliest = anchor.start.saturating_sub(self.lookback);
@@ -166,7 +171,10 @@ impl Rule {
             return None;
         }
         if self.key_block {
-            let (range, body) = key_block::body(text, end)?;
+            let (range, body) = match self.is_footer() {
+                true => key_end::body(text, start)?,
+                false => key_block::body(text, end)?,
+            };
             return Some(Match::Credential(range, body.into()));
         }
         let group = (regex.captures_len() > 1).then(|| regex.captures(ahead)?.name("secret"));

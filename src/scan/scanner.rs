@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::document::{self, Document};
 use super::engine::{self, SHORTEST, Scope};
-use super::finding::{self, ANY_FORMAT, Cause, Finding, Hit};
+use super::finding::{self, ANY_FORMAT, Cause, Finding, Hit, Link};
 use super::literal::Literals;
 use super::{arguments, excuse, label, name, own_secrets, rule, words};
 
@@ -44,7 +44,7 @@ impl Scanner {
     /// `text` with every credential replaced by `[REDACTED]`.
     pub fn mask<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let hits = self.hits(None, text.as_bytes(), Vec::new());
-        let hits = hits.into_iter().filter(|hit| !hit.is_link_token);
+        let hits = hits.into_iter().filter(|hit| hit.link.is_none());
         replace(text, hits.map(|hit| hit.range).collect())
     }
 
@@ -100,12 +100,9 @@ impl Scanner {
         self.mask_arguments(words, false)
     }
 
-    /// Masks as [`mask_for_id`] does, and the exact values that this scanner looks for.
+    /// The earlier name of [`Scanner::mask_command`].
     pub(crate) fn mask_words(&self, words: &[String]) -> Vec<String> {
-        let previous = std::iter::once("").chain(words.iter().map(String::as_str));
-        (previous.zip(words))
-            .map(|(previous, word)| self.mask_word(Scope::Id, word, words::secrets(previous, word)))
-            .collect()
+        self.mask_command(words)
     }
 
     /// Masks as [`Scanner::mask_command`] does, and also the value of every variable and header.
@@ -173,10 +170,12 @@ impl Scanner {
         if !hits.is_empty() {
             excuse::apply(text, key, &mut hits);
             finding::merge(&mut hits);
+            hits.retain(|hit| hit.link != Some(Link::Signed));
         }
         hits
     }
 
+    #[inline]
     fn collect<'s>(
         &'s self,
         key: Option<&[u8]>,
@@ -185,9 +184,24 @@ impl Scanner {
         with_links: bool,
         found: &mut Vec<Finding>,
     ) {
+        let hits = self.hits(key, text, hits);
+        if !hits.is_empty() {
+            self.add_findings(key, text, hits, with_links, found);
+        }
+    }
+
+    #[cold]
+    fn add_findings(
+        &self,
+        key: Option<&[u8]>,
+        text: &[u8],
+        hits: Vec<Hit<'_>>,
+        with_links: bool,
+        found: &mut Vec<Finding>,
+    ) {
         // A name is never read from inside an earlier value.
         let (mut earliest, mut furthest) = (0, 0);
-        for hit in self.hits(key, text, hits) {
+        for hit in hits {
             if hit.range.start >= furthest {
                 earliest = furthest;
             }
@@ -197,7 +211,7 @@ impl Scanner {
                 .or(key.filter(|key| *key != b"text"))
                 .and_then(label::printable)
                 .filter(|name| !self.finds_secret(name.as_bytes()));
-            if with_links || !hit.is_link_token {
+            if with_links || hit.link.is_none() {
                 hit.add_findings(name, found);
             }
         }
@@ -242,7 +256,11 @@ impl Scanner {
 /// Masks a server's command or URL as its id needs it: exactly as the first release did, whatever
 /// rules there are now. The result can still hold a secret, so it is only ever hashed.
 pub(crate) fn mask_for_id(words: &[String]) -> Vec<String> {
-    Scanner::new().mask_words(words)
+    let scanner = Scanner::new();
+    let previous = std::iter::once("").chain(words.iter().map(String::as_str));
+    (previous.zip(words))
+        .map(|(previous, word)| scanner.mask_word(Scope::Id, word, words::secrets(previous, word)))
+        .collect()
 }
 
 /// `text` with one marker for each run of `ranges` that touch or overlap.

@@ -3,17 +3,10 @@
 use std::ops::Range;
 
 use super::web_token::{self, Holder};
-use crate::scan::finding::{Cause, Hit};
+use crate::scan::finding::{Cause, Hit, Link};
 use crate::scan::margin::{count, count_back};
 use crate::scan::name::{self, is_among};
 use crate::scan::value;
-
-pub(super) enum Link {
-    /// A known scheme has signed it, and the key that signed it is not in it.
-    Signed,
-    /// It names a file and has a token of its own.
-    Download,
-}
 
 /// The parameters that together mark each signing scheme: Amazon, Google, Alibaba, Tencent, their
 /// older common form, CloudFront, Azure and Akamai.
@@ -39,12 +32,12 @@ const SIGNED_FORMATS: [&str; 5] = [
     "GLS-SD-TENCENT",
 ];
 
-/// Parameters that only a link has. `token` and `jwt` may also hold a user's session.
+/// Parameters that only a link has. `token`, `jwt` and `auth` may also hold a user's session.
 const LINK_PARAMETERS: &str =
     "signature sig tempauth download_token file_token auth_key authkey __token__";
 /// Words of a host or a path that serve files.
 const FILE_PLACES: &str = "raw codeload download downloads attachment attachments upload uploads \
-    media cdn assets img image images storage firebasestorage blob binary archive";
+    media cdn assets img image images storage firebasestorage blob binary archive resizer resize thumbnail";
 /// Endings of pages, feeds and API calls, whose token is most often an account's.
 const NOT_FILES: &str = "php asp aspx jsp cgi do action htm html json xml rss atom ics git";
 
@@ -75,7 +68,7 @@ impl Links {
         let value = &value[..count(value, 4096, name::is_part)];
         let holder = web_token::holder(value);
         let is_own = is_among(parameter, LINK_PARAMETERS)
-            || is_among(parameter, "token jwt") && holder != Some(Holder::Someone);
+            || is_among(parameter, "token jwt auth") && holder != Some(Holder::Someone);
         // GitHub's token for an image holds a signed link in its turn.
         let fits = is_format(&["GLS-SD-005"]) || holder.is_some() && is_format(&SIGNED_FORMATS);
         (self.is_file && is_own && fits).then_some(Link::Download)
@@ -84,17 +77,16 @@ impl Links {
     fn read(&mut self, text: &[u8], at: usize) {
         let belongs = |byte: &u8| *byte > b' ' && !b"\"'`<>".contains(byte);
         let start = at - count_back(&text[self.word.end..at], usize::MAX, belongs);
-        let end = at + count(&text[at..], usize::MAX, belongs);
+        // The next link of a list or of Markdown may follow with no space between them.
+        let ends = |end: &usize| !belongs(&text[*end]) || text[*end..].starts_with(b"://");
+        let end = (at + 1..text.len()).find(ends).unwrap_or(text.len());
         *self = Links {
-            word: start..end.max(at + 1),
+            word: start..end,
             ..Links::default()
         };
         let Some(query) = memchr::memrchr(b'?', &text[start..at]).map(|found| start + found) else {
             return;
         };
-        // The next link of a list or of Markdown may follow with no space between them.
-        let next = memchr::memmem::find(&text[at..end], b"://");
-        self.word.end = next.map_or(self.word.end, |next| at + next.max(1));
         let address = &text[start..query];
         let address = &address[memchr::memmem::rfind(address, b"://").map_or(0, |at| at + 3)..];
         let parameters = &text[query..self.word.end];
@@ -102,7 +94,7 @@ impl Links {
         self.is_signed = SCHEMES
             .iter()
             .any(|scheme| scheme.iter().all(|name| value::contains(parameters, name)));
-        self.is_file = is_file(address);
+        self.is_file = self.is_signed || is_file(address);
     }
 }
 
@@ -113,6 +105,7 @@ fn parameter(text: &[u8], earliest: usize, at: usize) -> Option<(&[u8], &[u8])> 
     let escaped = memchr::memmem::rfind(head, b"\\u0026").map(|found| found + 6);
     let rest = &text[earliest + plain.max(escaped)?..];
     let (name, rest) = rest.split_at(count(rest, 40, name::is_part));
+    let name = &name[..name.len() - count_back(name, 2, u8::is_ascii_digit)];
     Some((
         name,
         rest.strip_prefix(b"=").or(rest.strip_prefix(b"\\u003d"))?,

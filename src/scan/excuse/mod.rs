@@ -10,8 +10,8 @@ use std::ops::Range;
 
 use super::finding::{Cause, Hit};
 use super::margin::count_back;
-use super::value;
-use link::{Link, Links};
+use super::{label, name, value};
+use link::Links;
 use page::Page;
 
 /// What a masked value's placeholder starts with. 32 hex digits follow.
@@ -35,7 +35,7 @@ const CIPHERTEXTS: [&str; 12] = [
     "AAABA",
 ];
 
-/// Removes the harmless hits of `text`, and marks the tokens of download links.
+/// Removes the harmless hits of `text`, and marks those that are part of a link.
 pub(super) fn apply(text: &[u8], key: Option<&[u8]>, hits: &mut Vec<Hit<'_>>) {
     hits.sort_by_key(|hit| hit.range.start);
     let (mut links, mut page) = (Links::default(), Page::default());
@@ -48,14 +48,17 @@ pub(super) fn apply(text: &[u8], key: Option<&[u8]>, hits: &mut Vec<Hit<'_>>) {
         {
             return true;
         }
-        match links.judge(text, hit) {
-            Some(Link::Signed) => return false,
-            Some(Link::Download) => hit.is_link_token = true,
-            None => {}
+        hit.link = hit.link.or(links.judge(text, hit));
+        if hit.link.is_some() {
+            return true;
         }
-        !is_encrypted(text, hit)
-            && !password::is_harmless(text, hit)
-            && !page.gives_to_everyone(text, key, hit)
+        let name = (hit.name.as_deref())
+            .or_else(|| label::before(text, 0, hit.range.start))
+            .or(key)
+            .unwrap_or_default();
+        !is_encrypted(text, name, hit)
+            && !password::is_harmless(text, name, hit)
+            && !page.gives_to_everyone(text, name, hit)
     });
 }
 
@@ -68,7 +71,7 @@ fn touches_placeholder(text: &[u8], range: Range<usize>) -> bool {
     })
 }
 
-fn is_encrypted(text: &[u8], hit: &Hit<'_>) -> bool {
+fn is_encrypted(text: &[u8], name: &[u8], hit: &Hit<'_>) -> bool {
     let head = &text[..hit.range.start];
     let word =
         &text[head.len() - count_back(head, 64, |byte| *byte > b' ' && !b"\"'=".contains(byte))..];
@@ -81,5 +84,11 @@ fn is_encrypted(text: &[u8], hit: &Hit<'_>) -> bool {
     let is_sealed = hit.secret.starts_with(b"Ag")
         && hit.secret.len() > 680
         && value::token_length(&hit.secret) == hit.secret.len();
-    !matches!(hit.cause, Cause::Format(_)) && (starts(&hit.secret) || starts(word) || is_sealed)
+    let is_declared =
+        name::words_backwards(name).any(|word| name::is_among(word, "encrypted crypted hashed"));
+    !matches!(hit.cause, Cause::Format(_))
+        && (starts(&hit.secret)
+            || starts(word)
+            || is_sealed
+            || is_declared && hit.secret.len() >= 24)
 }

@@ -14,10 +14,12 @@ const WORDS: &str = "password passwd pass pwd word secret admin administrator ro
     qwertyuiop asdf abc abcd abcdef hunter iloveyou foo bar my your new old some super very strong \
     secure valid wrong db database app postgres postgresql pg mysql mariadb mongo mongodb redis \
     rabbit rabbitmq minio elastic oracle sql mssql neo4j grafana keycloak docker wordpress";
+/// Products whose names read like that of a password.
+const MANAGERS: &str = "onepassword 1password lastpass nordpass protonpass samsungpass enpass";
 const MAX_PARTS: usize = 7;
 
 /// Whether a hit is a well-known password, and opens nothing that the internet can reach.
-pub(super) fn is_harmless(text: &[u8], hit: &Hit<'_>) -> bool {
+pub(super) fn is_harmless(text: &[u8], name: &[u8], hit: &Hit<'_>) -> bool {
     // An `Authorization` header and a Kubernetes `Secret` hold it in base64.
     let mut buffer = [0; 64];
     let length = STANDARD_PAD_INDIFFERENT.decode_slice(&hit.secret, &mut buffer);
@@ -28,6 +30,9 @@ pub(super) fn is_harmless(text: &[u8], hit: &Hit<'_>) -> bool {
     let is_known = is_well_known(&hit.secret) || decoded.is_some_and(is_well_known);
     match hit.cause {
         Cause::Format(_) => false,
+        _ if is_among(name, MANAGERS) => true,
+        // In a list of options, as in `action=pass:repeat=0`.
+        _ if is_among(name, "pass") && text[..hit.range.start].ends_with(b"=pass:") => true,
         _ => is_known && !is_for_public_host(text, hit),
     }
 }

@@ -21,6 +21,10 @@ const PERSONAL: &str = "sub subject user username userid uid email mail upn oid 
 
 /// Whom `token` stands for, if it is a JSON Web Token.
 pub(super) fn holder(token: &[u8]) -> Option<Holder> {
+    // Amazon's shop tracks links with what starts like one, and names no algorithm.
+    if token.starts_with(b"eyJ2IjoiMSJ9.") {
+        return Some(Holder::Anonymous);
+    }
     let payload = token
         .strip_prefix(b"eyJ")?
         .split(|&byte| byte == b'.')

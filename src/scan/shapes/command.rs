@@ -79,6 +79,8 @@ pub(in crate::scan) fn after_flag(text: &[u8], at: usize) -> Option<Hit<'static>
         .is_some_and(|byte| !b" \t\r\n\"'".contains(byte))
         || matches!(text[end..], [b'"' | b'\'', next, ..] if !b", \r\n]".contains(&next));
     let start = match is_attached {
+        // CSS has properties that start with a dash.
+        true if text[..at].ends_with(b"{") || text[..at].ends_with(b";") => return None,
         true => end + usize::from(text[end] == b'='),
         false => next_argument(text, end)?,
     };
@@ -86,8 +88,8 @@ pub(in crate::scan) fn after_flag(text: &[u8], at: usize) -> Option<Hit<'static>
     let form = earlier_words(text, at).find_map(|word| form(flag, word))?;
     let (range, kind) = match form {
         Form::Attached if !is_attached => return None,
-        Form::Login => login(text, written.whole(text))?,
-        _ => (written.whole(text), Kind::Password),
+        Form::Login => login(text, written.range)?,
+        _ => (written.range, Kind::Password),
     };
     let is_ports = text[range.clone()]
         .iter()
@@ -107,7 +109,7 @@ fn login(text: &[u8], range: Range<usize>) -> Option<(Range<usize>, Kind)> {
 }
 
 /// The words before `at` that belong to the same command, from the nearest.
-fn earlier_words(text: &[u8], at: usize) -> impl Iterator<Item = &[u8]> {
+pub(super) fn earlier_words(text: &[u8], at: usize) -> impl Iterator<Item = &[u8]> {
     let head = &text[at.saturating_sub(REACH)..at];
     // A command goes on after a backslash, and so does an array or a YAML list.
     let ends_command = |at: &usize| match head[*at] {

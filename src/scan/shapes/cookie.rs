@@ -16,6 +16,10 @@ pub(in crate::scan) fn after_name(text: &[u8], end: usize, hits: &mut Vec<Hit<'_
     if text[..end].ends_with(b"HTTP Cookie") && text[end..].starts_with(b" File") {
         return in_jar(text, end, hits);
     }
+    // A script that sets a cookie is the same for every visitor.
+    if text[..end].ends_with(b"document.cookie") {
+        return end;
+    }
     let mut at = end;
     // A recording has each header as a list, in JSON or in YAML.
     loop {

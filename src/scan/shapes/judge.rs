@@ -36,6 +36,20 @@ pub(in crate::scan) fn is_strong(value: &[u8]) -> bool {
         && value::is_secret(Kind::Password, value, true)
 }
 
+/// Whether a value is a password that no class, cipher, path or id could be mistaken for.
+pub(super) fn is_unmistakable(value: &[u8]) -> bool {
+    let shape = Shape::of(value);
+    let has_sign = value.iter().skip(1).any(|byte| b"!#$%&*@^".contains(byte));
+    let is_random = (12..=32).contains(&value.len())
+        && value.iter().all(u8::is_ascii_alphanumeric)
+        && shape.is_random();
+    (has_sign || is_random)
+        && shape.lower > 1
+        && shape.upper > 0
+        && !value.iter().any(|byte| b"./=:".contains(byte))
+        && is_strong(value)
+}
+
 /// `value` with an ASCII letter for each other letter, unless it is mostly in another script.
 fn in_ascii(value: &[u8]) -> Option<Vec<u8>> {
     let plain = |c: char| match c {
@@ -63,7 +77,9 @@ fn without_chance_word(value: &[u8]) -> Option<Vec<u8>> {
 
 /// Whether a value is a long key of random letters, digits and signs, as Django and WordPress make.
 fn is_generated_key(value: &[u8]) -> bool {
-    let signs = b"!#$%&*()+=@^".iter().filter(|sign| value.contains(sign));
+    let signs = b"!#$%&*()+=@^|~;[]"
+        .iter()
+        .filter(|sign| value.contains(sign));
     let shape = Shape::of(value);
     (40..=80).contains(&value.len())
         && signs.count() >= 4

@@ -36,6 +36,11 @@ pub(in crate::scan) fn assignment(text: &[u8], name_end: usize) -> Option<Hit<'s
 /// Where the name starts, if it is a setting's that only a margin or an `export` comes before.
 fn start_of_setting(text: &[u8], name_end: usize) -> Option<usize> {
     (text.get(after_blanks(text, name_end)) == Some(&b'=')).then_some(())?;
+    let before = &text[..name_end - name::last(&text[..name_end]).len()];
+    // Most such names are in code that is indented, or are a call's arguments.
+    if matches!(before, [.., b' ' | b',', b' '] | [.., b'(']) {
+        return None;
+    }
     let line = margin::line_start(text, name_end, 300)?;
     let head = &text[line..name_end];
     let mut rest = &head[margin::length(head)..];
@@ -59,7 +64,10 @@ fn tail_length(rest: &[u8]) -> usize {
     let has_more = rest[..length]
         .iter()
         .any(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii());
-    length * usize::from(ends_line && has_more && !rest.starts_with(b"&&"))
+    length
+        * usize::from(
+            ends_line && has_more && !matches!(rest, [b'&', b'&', ..] | [b'<' | b'>', ..]),
+        )
 }
 
 /// Takes the signs of a diff, which are also base64, out of the private key that `hit` is.

@@ -35,7 +35,9 @@ pub(in crate::scan) fn values(
         {
             for entry in data.fields(text) {
                 if let Some(range) = secret_at(text, entry.value_start, field.key == b"data")
-                    && !entry.key.ends_with(b".crt")
+                    && ![".crt", ".pub"]
+                        .iter()
+                        .any(|end| entry.key.ends_with(end.as_bytes()))
                     && !name::is_among(entry.key, "namespace")
                 {
                     hits.push(Hit::at(Cause::Field, text, range).named(entry.key));

@@ -1,211 +1,196 @@
 //! Finds a value that follows its name in some way other than a plain assignment, and the plain
 //! assignments whose name or value [`assignment`] does not know.
 
-use super::written::{Written, after_blanks, next_argument};
-use super::{judge, role};
+use super::syntax::{self, Syntax};
+use super::written::{Written, after_blanks};
+use super::{command, judge, role};
 use crate::scan::extent::QUOTES;
 use crate::scan::finding::{Cause, Hit};
 use crate::scan::margin::{self, count, count_back};
 use crate::scan::name::{self, Kind, is_among};
 use crate::scan::{assignment, login, value, words};
 
-/// What stands between a name and its value.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Syntax {
-    /// `name = value`, with this separator.
-    Assignment(u8),
-    /// `define("NAME", "value")`, or a flag and its value in an array.
-    Argument,
-    /// `env["NAME"] || "value"`, `${NAME:-value}` or `name = Secret("value")`.
-    Default,
-    /// `setName("value")`.
-    Call,
-    /// `<entry key="name">value<`, or `<key>name</key><string>value<`.
-    Element,
-    /// `| name | value |`.
-    Cell,
-    /// `name value`.
-    Space,
-}
-
-/// Operators and calls that give a variable its default.
-const DEFAULTS: [&str; 8] = [
-    "||",
-    "??",
-    "?:",
-    "or ",
-    ".unwrap_or(",
-    ".unwrap_or_else(|_|",
-    ".orElse(",
-    "{ ",
-];
-/// Calls that only wrap a string.
-const WRAPPERS: [&str; 8] = [
-    "Some(",
-    "SecretStr(",
-    "Secret(",
-    "[]byte(",
-    "String::from(",
-    "aws.String(",
-    "new String(",
-    "Buffer.from(",
-];
+/// The first words of methods that take a secret, such as `setPassword` or a builder's `apiKey`.
+const SETTERS: &str = "set with password api secret access auth client token";
 
 /// The secret after the name that ends at `end`.
 pub(in crate::scan) fn after_name(text: &[u8], end: usize) -> Option<Hit<'static>> {
-    let (syntax, at) = syntax(text, end)?;
-    let mut written = Written::candidate(text, at)?;
+    let (syntax, at) = syntax::after_name(text, end)?;
+    let start = at + count(&text[at..], 1, |byte| QUOTES.contains(byte));
+    if text[..end].ends_with(b"ation") && syntax != Syntax::Cell {
+        let is_header = role::of(name::last(&text[..end])) == Some(Kind::Authorization);
+        return (is_header && login::starts_with_scheme(&text[start..]))
+            .then(|| login::in_header(text, start))?;
+    }
+    let mut written = match syntax {
+        Syntax::Login => {
+            Written::candidate(text, at).filter(|value| value.rest(text).starts_with(b")"))?
+        }
+        _ => Written::candidate(text, at)?,
+    };
     let name = margin::last_name(&text[..end]);
     let before = &text[..end - name.len()];
-    let is_flag = name.starts_with(b"-") && !matches!(syntax, Syntax::Assignment(_));
+    let is_flag = name.starts_with(b"-") && !words::is_switch(name);
     let kind = match role::of(name) {
         _ if name == b"token" && assignment::is_in_paging(before) => return None,
+        Some(Kind::Doubtful) if syntax == Syntax::Login => Kind::Password,
+        None if name == b"--key" => Kind::Doubtful,
         Some(Kind::Authorization) => return None,
-        None if is_flag && name == b"--key" => Kind::Doubtful,
-        kind => kind?,
+        kind => kind.filter(|_| syntax != Syntax::Login)?,
     };
-    if !written.is_quoted && matches!(before.last(), Some(b'?' | b'&' | b';')) {
+    // In a query or a connection string, the next parameter follows with no space.
+    if !written.is_quoted {
         let value = &text[written.range.clone()];
+        let is_parameter = matches!(before.last(), Some(b'?' | b'&' | b';'));
+        let ends = |at: &usize| match value[*at..] {
+            [b'&', b'#', ..] => true,
+            [b'&', ref rest @ ..] if rest.get(count(rest, 40, name::is_part)) == Some(&b'=') => {
+                true
+            }
+            _ => is_parameter && b"&;#".contains(&value[*at]),
+        };
         written.range.end =
-            written.range.start + count(value, value.len(), |byte| !b"&;#".contains(byte));
+            written.range.start + (0..value.len()).find(ends).unwrap_or(value.len());
     }
-    let value = &text[written.range.clone()];
-    let rest = written.rest(text);
-    let opens = |set: &[u8]| {
-        let before = before[..before.len().saturating_sub(1)].trim_ascii_end();
-        before.last().is_some_and(|byte| set.contains(byte))
+    let named = Named {
+        text,
+        before,
+        name,
+        gap: &text[end..at],
+        written,
     };
-    let is_literal = match syntax {
-        _ if is_flag => (!words::is_switch(name)).then_some(true)?,
-        Syntax::Assignment(separator) => {
-            // Fields of an ARN, paths in a manifest and labels in prose are no assignments.
-            let is_other = before.ends_with(b":") && text[end..at] == *b":"
-                || before.ends_with(b"/")
-                || text[end..at].contains(&b'*')
-                || is_among(name, "pass");
-            let is_variable = separator == b'=' && at == end + 1 && name::is_upper_case(name);
-            let is_element = separator == b'>' && rest.starts_with(b"</");
-            (!is_other && (separator != b'>' || is_element)).then_some(())?;
-            written.is_quoted || is_variable || is_element
-        }
-        Syntax::Argument => (written.is_quoted && opens(b"({")).then_some(true)?,
-        Syntax::Default => (written.is_quoted || rest.starts_with(b"}")).then_some(true)?,
-        Syntax::Call => {
-            let verb = name::words_backwards(name.rsplit(|&byte| byte == b'.').next()?).last()?;
-            let is_setter = is_among(
-                verb,
-                "set with password api secret access auth client token",
-            );
-            (is_setter && written.is_quoted && rest.starts_with(b")")).then_some(true)?
-        }
-        Syntax::Element => rest.starts_with(b"</").then_some(true)?,
-        Syntax::Cell => written.is_quoted && name::is_upper_case(name),
-        Syntax::Space => is_directive(before, name, &written, text)?,
-    };
-    // Where a word of a sentence could stand, a password must look like nothing else.
-    let is_prose = !is_literal && matches!(syntax, Syntax::Space | Syntax::Cell);
-    let is_secret = match kind {
-        Kind::Password if is_prose => judge::is_strong(value),
-        _ if is_prose => judge::is_secret(Kind::Doubtful, value, false),
-        _ => judge::is_secret(kind, value, is_literal),
+    let value = &text[named.written.range.clone()];
+    let is_secret = match (
+        if is_flag {
+            Place::Literal
+        } else {
+            named.place(syntax, kind)?
+        },
+        kind,
+    ) {
+        // A CSS class, or a path in a query.
+        _ if value.starts_with(b".") || value.starts_with(b"%2F") => false,
+        (Place::Prose, Kind::Password) => judge::is_strong(value),
+        (Place::Prose, _) => judge::is_secret(Kind::Doubtful, value, false),
+        (place, _) => judge::is_secret(kind, value, place == Place::Literal),
     };
     let cause = match syntax {
-        _ if is_flag => Cause::Command,
         Syntax::Assignment(b'=') if matches!(before, [] | [.., b'\n']) => Cause::LineAssignment,
+        Syntax::Space | Syntax::Argument if is_flag => Cause::Command,
         _ => Cause::Assignment,
     };
-    is_secret.then(|| Hit::at(cause, text, written.whole(text)).named(name))
+    is_secret.then(|| Hit::at(cause, text, named.written.whole(text)).named(name))
 }
 
-/// The syntax after a name, and where its value starts.
-fn syntax(text: &[u8], end: usize) -> Option<(Syntax, usize)> {
-    let after = |at: usize, marks: &[&str]| {
-        let mark = marks
-            .iter()
-            .find(|mark| text[at..].starts_with(mark.as_bytes()))?;
-        Some(after_blanks(text, at + mark.len()))
-    };
-    let closers = count(&text[end..], 3, |byte| {
-        matches!(byte, b'"' | b'\'' | b'`' | b')' | b']')
-    });
-    let is_quoted = closers > 0 && QUOTES.contains(&text[end]);
-    let at = after_blanks(text, end + closers);
-    let found = match text[at..] {
-        [b':', b'-', ..] if at == end => (Syntax::Default, at + 2),
-        [b'=' | b':' | b'>', ..] if !(is_quoted && text[at] == b'>') => {
-            let (separator, start) = assignment::separator(text, end)?;
-            match text.get(start)? {
-                // A YAML block with one line.
-                b'>' | b'|' => {
-                    let gap = count(&text[start + 1..], 80, |byte| b"-\r\n ".contains(byte));
-                    (Syntax::Assignment(separator), start + 1 + gap)
-                }
-                b'S' | b'[' | b'a' | b'n' | b'B' => after(start, &WRAPPERS)
-                    .map_or((Syntax::Assignment(separator), start), |at| {
-                        (Syntax::Default, at)
-                    }),
-                _ => (Syntax::Assignment(separator), start),
+/// What else could stand where a value does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    /// Nothing else.
+    Literal,
+    /// The name of a variable.
+    Code,
+    /// Any word of a sentence.
+    Prose,
+}
+
+struct Named<'t> {
+    text: &'t [u8],
+    /// The text before the name.
+    before: &'t [u8],
+    name: &'t [u8],
+    /// The text between the name and the value.
+    gap: &'t [u8],
+    written: Written,
+}
+
+impl Named<'_> {
+    /// There is no place if the surroundings show that the value is not the name's.
+    fn place(&self, syntax: Syntax, kind: Kind) -> Option<Place> {
+        let (is_quoted, rest) = (self.written.is_quoted, self.written.rest(self.text));
+        let is_variable = name::is_upper_case(self.name);
+        let fits = match syntax {
+            Syntax::Assignment(separator) => return self.after_separator(separator),
+            Syntax::Space => return self.after_space(),
+            Syntax::Cell if is_variable => return Some(Place::Code),
+            Syntax::Cell => return Some(Place::Prose),
+            Syntax::Argument => {
+                let opener = self.before.split_last()?.1.trim_ascii_end().last()?;
+                let is_pair = *opener == b'[' && rest.starts_with(b"]") && kind == Kind::Token;
+                is_quoted
+                    && (kind != Kind::Doubtful || is_variable)
+                    && (b"({".contains(opener) || is_pair)
             }
-        }
-        [b'?', b'=', ..] => (Syntax::Assignment(b'='), after_blanks(text, at + 2)),
-        [b'[', b']', b' ', b'=', ..] => (Syntax::Assignment(b'='), after_blanks(text, at + 4)),
-        [b'>', ..] => (Syntax::Element, at + 1),
-        [b'<', b'/', b'k', b'e', b'y', b'>', ..] => {
-            let next = at + 6 + count(&text[at + 6..], 64, u8::is_ascii_whitespace);
-            (Syntax::Element, after(next, &["<string>"])?)
-        }
-        [b',', ..] if is_quoted => {
-            let next = at + 1 + count(&text[at + 1..], 64, u8::is_ascii_whitespace);
-            (
-                Syntax::Argument,
-                after(next, &["default=", "default:"]).unwrap_or(next),
-            )
-        }
-        [b'(', b'"' | b'\'', ..] if at == end => (Syntax::Call, at + 1),
-        [b'|', b' ', ..] => (Syntax::Cell, after_blanks(text, at + 1)),
-        [b'|' | b'?' | b'o' | b'.' | b'{', ..] if after(at, &DEFAULTS).is_some() => {
-            (Syntax::Default, after(at, &DEFAULTS)?)
-        }
-        [b'\r' | b'\n' | b'\\', ..] => {
-            let start = next_argument(text, end)?;
-            name::last(&text[..end])
-                .starts_with(b"-")
-                .then_some((Syntax::Space, start))?
-        }
-        [b'c', b'o', b'n', b't', b'e', b'n', b't', b'=', ..] if is_quoted => {
-            (Syntax::Assignment(b'='), at + 8)
-        }
-        [b'i', b's', b' ' | b':', ..] => (Syntax::Space, after_blanks(text, at + 3)),
-        [b's', b't', b'r', b'i', b'n', b'g', b' ', b'=', ..] => {
-            (Syntax::Assignment(b'='), after_blanks(text, at + 8))
-        }
-        _ if at > end + closers && (closers == 0 || is_quoted) => (Syntax::Space, at),
-        _ => return None,
-    };
-    Some(found)
-}
+            Syntax::Default => is_quoted || matches!(rest, [b'}', ..] | [b']', b']', ..]),
+            Syntax::Call => {
+                let method = self.name.rsplit(|&byte| byte == b'.').next()?;
+                let verb = name::words_backwards(method).last()?;
+                is_among(verb, SETTERS) && is_quoted && rest.starts_with(b")")
+            }
+            Syntax::Login => is_quoted,
+            Syntax::Element => rest.starts_with(b"</"),
+        };
+        fits.then_some(Place::Literal)
+    }
 
-/// Whether `name value` is a setting of a file that writes them so, and not part of a sentence.
-/// There is no answer if it is neither, and the value is not worth judging.
-fn is_directive(before: &[u8], name: &[u8], written: &Written, text: &[u8]) -> Option<bool> {
-    let line = &before[margin::line_start(before, before.len(), 200).unwrap_or(before.len())..];
-    let line = &line[margin::length(line)..];
-    let mut earlier = line
-        .split(u8::is_ascii_whitespace)
-        .filter(|word| !word.is_empty());
-    let previous = earlier.next_back().unwrap_or_default();
-    let is_netrc = name == b"password"
-        && earlier
-            .next_back()
-            .is_some_and(|word| is_among(word, "login machine user"));
-    let is_setter = is_among(
-        previous,
-        "env arg #define set setenv setx export with encrypted login",
-    );
-    let is_setting = previous.is_empty() && name != b"Password" && written.ends_line(text);
-    let is_sql =
-        written.is_quoted && is_among(name, "password") && text[written.range.start - 1] == b'\'';
-    (!before.ends_with(b"/")).then_some(is_netrc || is_setter || is_setting || is_sql)
+    fn after_separator(&self, separator: u8) -> Option<Place> {
+        let value = &self.text[self.written.range.clone()];
+        // Fields of an ARN, paths in a manifest and labels in prose are no assignments.
+        let is_other = self.before.ends_with(b":") && self.gap == b":"
+            || self.before.ends_with(b"/")
+            || self.gap.contains(&b'*')
+            || is_among(self.name, "pass");
+        let is_element = self.written.rest(self.text).starts_with(b"</");
+        let is_variable = name::is_upper_case(self.name);
+        let has_digits = value.iter().filter(|byte| byte.is_ascii_digit()).count() > 1;
+        // In YAML and INI, a value has no quotes and ends its line.
+        let is_setting = (is_variable || has_digits)
+            && self.written.ends_line(self.text)
+            && !self.written.rest(self.text).starts_with(b";")
+            && !value.iter().any(|byte| b"._".contains(byte));
+        let is_literal =
+            self.written.is_quoted || is_element || is_setting || is_variable && self.gap == b"=";
+        (!is_other && (separator != b'>' || is_element)).then_some(if is_literal {
+            Place::Literal
+        } else {
+            Place::Code
+        })
+    }
+
+    /// `name value` is a setting in `.netrc`, `redis.conf`, a Dockerfile or SQL, and otherwise prose.
+    fn after_space(&self) -> Option<Place> {
+        let value = &self.text[self.written.range.clone()];
+        let is_next_attribute = !self.written.is_quoted
+            && value.iter().take(12).any(|byte| *byte == b'=')
+            && !value.ends_with(b"=");
+        let is_markup = self.gap.first().is_some_and(|byte| QUOTES.contains(byte))
+            && !self.written.is_quoted
+            || value::contains(value, "__")
+            || value.contains(&b',') && value.contains(&b'.');
+        // Encoders and tests have passes too.
+        if is_next_attribute
+            || is_markup
+            || is_among(self.name, "pass")
+            || self.before.ends_with(b"/")
+        {
+            return None;
+        }
+        let start = margin::line_start(self.before, self.before.len(), 200);
+        let line = &self.before[start.unwrap_or(self.before.len().saturating_sub(200))..];
+        let words = line[margin::length(line)..].rsplit(u8::is_ascii_whitespace);
+        let mut earlier = words.filter(|word| !word.is_empty());
+        let [previous, second] = [earlier.next(), earlier.next()].map(Option::unwrap_or_default);
+        let is_netrc = self.name == b"password" && is_among(second, "login machine user");
+        let is_set = is_among(previous, "env arg #define set setenv setx export");
+        let fills_line =
+            previous.is_empty() && self.name != b"Password" && self.written.ends_line(self.text);
+        let is_sql =
+            is_among(self.name, "password") && self.text[self.written.range.start - 1] == b'\'';
+        Some(if is_netrc || is_set || fills_line || is_sql {
+            Place::Literal
+        } else {
+            Place::Prose
+        })
+    }
 }
 
 /// The password after the `IDENTIFIED` that ends at `end`, as in `IDENTIFIED WITH plugin BY 'x'`.
@@ -243,21 +228,22 @@ pub(in crate::scan) fn in_password_file(text: &[u8], at: usize) -> Option<Hit<'s
         .then(|| Hit::at(Cause::Login, text, line.end - password.len()..line.end))
 }
 
-/// The password of a data source name with no scheme, as in `app:password@tcp(host)`, whose `@` is
-/// at `at`.
+/// The password of a data source name with no scheme, as in Go's `app:password@tcp(host)` or
+/// Oracle's `app/password@host`, whose `@` is at `at`.
 pub(in crate::scan) fn in_data_source(text: &[u8], at: usize) -> Option<Hit<'static>> {
-    let (is_go, is_oracle) = (
-        text[at..].starts_with(b"@tcp("),
-        text[at..].starts_with(b"@//"),
-    );
-    (is_go || is_oracle).then_some(())?;
-    let start = at
-        - count_back(&text[..at], 128, |byte| {
-            byte.is_ascii_graphic() && !b"\"'`=".contains(byte)
-        });
+    let is_go = text[at..].starts_with(b"@tcp(");
+    (is_go || matches!(text.get(at + 1), Some(b'/' | b'A'..=b'z'))).then_some(())?;
     let separator = if is_go { b':' } else { b'/' };
-    let password = start + memchr::memrchr(separator, &text[start..at])? + 1..at;
-    let is_url = login::user_info(text, at).is_some();
-    (!is_url && value::is_secret(Kind::Password, &text[password.clone()], true))
-        .then(|| Hit::at(Cause::Login, text, password))
+    let belongs =
+        |byte: &u8| *byte > b' ' && *byte != separator && !matches!(byte, b'"' | b'\'' | b'`');
+    let start = at - count_back(&text[..at], 128, belongs);
+    let is_login = text[..start].last() == Some(&separator)
+        && judge::may_be_secret(&text[start..at])
+        && match is_go {
+            true => login::user_info(text, at).is_none(),
+            false => command::earlier_words(text, start)
+                .any(|word| is_among(word, "sqlplus sqlldr expdp impdp rman thin")),
+        };
+    (is_login && value::is_secret(Kind::Password, &text[start..at], true))
+        .then(|| Hit::at(Cause::Login, text, start..at))
 }

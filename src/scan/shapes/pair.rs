@@ -3,8 +3,9 @@
 use std::ops::Range;
 
 use super::record::Record;
-use super::written::Written;
-use super::{cookie, judge, role};
+use super::written::{Written, next_argument};
+use super::{command, cookie, judge, role};
+use crate::scan::extent::{JUDGED, with_rest};
 use crate::scan::finding::{Cause, Hit};
 use crate::scan::margin::count_back;
 use crate::scan::name::{self, Kind, is_among};
@@ -12,19 +13,21 @@ use crate::scan::{assignment, login, value};
 
 /// How far from a value the other fields of its record are looked for.
 const REACH: usize = 400;
-const VALUE_KEYS: &str = "value default defaultvalue default_value currentvalue initialvalue \
-    parametervalue stringvalue";
-const NAME_KEYS: &str = "name key id label field variable parameterkey parametername optionname \
-    option_name outputkey android:name";
+/// The last words of the keys that hold a record's name.
+const NAME_KEYS: &str = "name key id label field variable";
 
 /// Whether another field may say what a member called `key` holds.
 #[inline]
 pub(in crate::scan) fn is_value_key(key: &[u8]) -> bool {
-    matches!(key, [.., b'l', b'u', b'e'] | [.., b'u', b'l', b't']) && is_among(key, VALUE_KEYS)
+    matches!(key, [.., b'l', b'u', b'e'] | [.., b'a', b'u', b'l', b't'])
+        && is_among(last_word(key), "value default")
 }
 
 /// Reports the secret after the `value` or `default` that ends at `end`.
 pub(in crate::scan) fn after_key(text: &[u8], end: usize, hits: &mut Vec<Hit<'_>>) -> Option<()> {
+    if text[..end].ends_with(b"--value") {
+        return after_flag(text, end, hits);
+    }
     let (separator, at) = assignment::separator(text, end)?;
     let quote = usize::from(matches!(text.get(at), Some(b'"' | b'\'')));
     let start = at + quote;
@@ -37,11 +40,11 @@ pub(in crate::scan) fn after_key(text: &[u8], end: usize, hits: &mut Vec<Hit<'_>
             let is_literal = written.is_quoted
                 || separator != b'=' && written.ends_line(text)
                 || separator == b'>';
-            (written.whole(text), is_literal)
+            (written.range, is_literal)
         }
     };
     let key = name::last(&text[..end]);
-    is_among(key, VALUE_KEYS).then_some(())?;
+    is_value_key(key).then_some(())?;
     let value = Value {
         text,
         range,
@@ -57,6 +60,29 @@ pub(in crate::scan) fn after_key(text: &[u8], end: usize, hits: &mut Vec<Hit<'_>
             hits,
         ),
     }
+    Some(())
+}
+
+/// Reports the `--value` of a command that stores a secret, or whose `--name` is a secret's.
+fn after_flag(text: &[u8], end: usize, hits: &mut Vec<Hit<'_>>) -> Option<()> {
+    let start = if text.get(end) == Some(&b'=') {
+        end + 1
+    } else {
+        next_argument(text, end)?
+    };
+    let range = Written::candidate(text, start)?.range;
+    let words: Vec<_> = command::earlier_words(text, end).collect();
+    let flag = words.iter().position(|word| *word == b"--name");
+    let name = flag.and_then(|flag| words[..flag].iter().find(|word| role::of(word).is_some()));
+    let is_marked = words
+        .iter()
+        .any(|word| is_among(word, "secret securestring"));
+    let value = Value {
+        text,
+        range,
+        is_literal: true,
+    };
+    value.judge(name.unwrap_or(&&b"--value"[..]), is_marked, hits);
     Some(())
 }
 
@@ -92,11 +118,13 @@ pub(in crate::scan) fn in_record(
             }
             _ => value::contains(other, ".vault.azure.net/secrets/"),
         };
+        is_marked |= is_among(field.key, "secret_name secretname")
+            || field.key == b"keyName" && value.range.len() >= 32;
         is_cookie |= is_among(field.key, "httponly domain expires samesite");
         // An id says less than a name, and is often a number.
-        let rank =
-            field.value_start.abs_diff(start) + REACH * usize::from(is_among(field.key, "id"));
-        if is_among(field.key, NAME_KEYS) && rank < distance && !other.is_empty() {
+        let rank = field.value_start.abs_diff(start)
+            + REACH * usize::from(is_among(last_word(field.key), "id"));
+        if is_among(last_word(field.key), NAME_KEYS) && rank < distance && !other.is_empty() {
             (name, distance) = (other, rank);
         }
     }
@@ -123,12 +151,25 @@ impl Value<'_> {
             }
             Some(kind) => {
                 let kind = if is_marked { Kind::Password } else { kind };
-                judge::is_secret(kind, &text[range.clone()], self.is_literal)
-                    .then(|| Hit::at(Cause::Field, text, range))
+                judge::is_secret(kind, &text[range.clone()], self.is_literal).then(|| {
+                    Hit::at(
+                        Cause::Field,
+                        text,
+                        if range.len() == JUDGED {
+                            with_rest(text, range)
+                        } else {
+                            range
+                        },
+                    )
+                })
             }
         };
         hits.extend(hit.map(|hit| hit.named(name)));
     }
+}
+
+fn last_word(key: &[u8]) -> &[u8] {
+    name::words_backwards(key).next().unwrap_or_default()
 }
 
 /// The text of the `<name>` or `<key>` element that comes just before `<value>`.

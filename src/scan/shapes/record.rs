@@ -156,7 +156,14 @@ fn ends_record(indentation: &[u8], content: &[u8], depth: usize, column: usize) 
 
 fn field(text: &[u8], at: usize) -> Option<Field<'_>> {
     let start = at + count(&text[at..], 1, |byte| QUOTES.contains(byte));
-    let end = start + count(&text[start..], name::LONGEST, name::is_part);
+    let mut end = start + count(&text[start..], name::LONGEST, name::is_part);
+    // An XML attribute can have a namespace, as in `android:name=`.
+    if let [b':', rest @ ..] = &text[end..]
+        && let length @ 1.. = count(rest, 16, u8::is_ascii_lowercase)
+        && rest[length..].starts_with(b"=\"")
+    {
+        end += 1 + length;
+    }
     let separator = after_blanks(text, end + count(&text[end..], start - at, |_| true));
     let length = match text[separator..] {
         [b'=', b'>', ..] => 2,

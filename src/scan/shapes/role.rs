@@ -1,7 +1,7 @@
 //! Tells what a name says of its value, for more names than [`name::kind`] knows.
 
 use crate::scan::name::{self, Kind, is_among};
-use crate::scan::rule;
+use crate::scan::{rule, value};
 
 /// Words after a noun that make the name one of something else, as in `TOKEN_URL`.
 const OTHER_THINGS: &str = "id ids name names file path dir url uri endpoint host type kind hash \
@@ -30,7 +30,8 @@ pub(in crate::scan) fn of(name: &[u8]) -> Option<Kind> {
     let mut head = name;
     for _ in 0..4 {
         if let Some(kind) = name::kind(head).or_else(|| of_last_word(head)) {
-            let is_certain = matches!(kind, Kind::Password | Kind::Token);
+            let is_certain =
+                matches!(kind, Kind::Password | Kind::Token) && !value::contains(head, "psk");
             return (head.len() == name.len() || is_certain).then_some(kind);
         }
         let last = name::words_backwards(head).next()?;
@@ -48,7 +49,7 @@ fn of_last_word(name: &[u8]) -> Option<Kind> {
     let mut words = name::words_backwards(name);
     let last = words.next()?;
     let passwords = "pw psk passcode requirepass masterauth storepass keypass srcstorepass \
-        deststorepass rootpw bindpw dbpass dbpw dbpwd pgpass sshpass userpass authpass";
+        deststorepass rootpw bindpw dbpass dbpw dbpwd sshpass userpass authpass";
     if is_among(last, passwords) {
         return Some(Kind::Password);
     }
@@ -68,11 +69,7 @@ fn of_last_word(name: &[u8]) -> Option<Kind> {
 
 /// Whether a cookie of this name signs its holder in.
 pub(in crate::scan) fn is_session_cookie(name: &[u8]) -> bool {
-    let holds = |words: &[&str]| {
-        words
-            .iter()
-            .any(|word| crate::scan::value::contains(name, word))
-    };
+    let holds = |words: &[&str]| words.iter().any(|word| value::contains(name, word));
     holds(&[
         "sess",
         "sid",
@@ -91,6 +88,7 @@ pub(in crate::scan) fn is_session_cookie(name: &[u8]) -> bool {
         "guest",
         "anon",
         "visit",
+        "visid",
         "_ga",
         "_hj",
         "uetsid",

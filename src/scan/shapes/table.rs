@@ -14,6 +14,9 @@ const REACH: usize = 600;
 /// Stands for two spaces or more between columns.
 const ALIGNED: u8 = b' ';
 
+/// What a table that is drawn with lines has in the place of `|`.
+const BAR: &[u8] = "│".as_bytes();
+
 struct Column<'t> {
     index: usize,
     heading: &'t [u8],
@@ -33,6 +36,7 @@ pub(in crate::scan) fn under_heading(
         [b',' | b')', b' ' | b'\n' | b'\r' | b'`', ..] => return in_insert(text, after, hits),
         [delimiter @ (b',' | b';' | b'\t'), b'"' | b'A'..=b'z', ..] => delimiter,
         _ if matches!(text[next..], [b'|', next, ..] if next != b'|') => b'|',
+        _ if text[next..].starts_with(BAR) => b'|',
         _ if matches!(text[next..], [b'\r' | b'\n', ..]) => delimiter_before(&text[..end])?,
         [b' ', b' ', ..] if text.get(next)?.is_ascii_alphabetic() => ALIGNED,
         _ => return None,
@@ -80,8 +84,14 @@ fn in_rows(
     let columns = columns(text, &headings)?;
     let is_rule = |line: &Range<usize>| {
         let row = &text[line.clone()];
+        let row = &row[if is_numbered {
+            margin::location_length(row)
+        } else {
+            0
+        }..];
         row.ends_with(b"--")
-            || memchr::memmem::find(row, b"--").is_some()
+            || (["--", "──"].iter())
+                .any(|line| memchr::memmem::find(row, line.as_bytes()).is_some())
                 && !row.iter().any(u8::is_ascii_alphabetic)
     };
     let mut rows = margin::lines(text, header.start).skip(1).peekable();
@@ -106,13 +116,15 @@ fn in_rows(
     Some(end)
 }
 
-/// Reads `INSERT INTO t (name, password) VALUES (...), (...)` from inside its list of columns.
+/// Reads `INSERT INTO t (name, password) VALUES (...), (...)`, or the `COPY` of a PostgreSQL dump, from
+/// inside its list of columns.
 fn in_insert(text: &[u8], at: usize, hits: &mut Vec<Hit<'_>>) -> Option<usize> {
     let ahead = &text[at..text.len().min(at + REACH)];
     let close = at + memchr::memchr(b')', ahead)?;
     let spaces = |at: usize| at + count(&text[at..], 80, u8::is_ascii_whitespace);
     let keyword = spaces(close + 1);
-    if !(text.get(keyword..keyword + 6)?).eq_ignore_ascii_case(b"values") {
+    let is_copy = text[keyword..].starts_with(b"FROM stdin");
+    if !is_copy && !(text.get(keyword..keyword + 6)?).eq_ignore_ascii_case(b"values") {
         return None;
     }
     let open =
@@ -121,6 +133,18 @@ fn in_insert(text: &[u8], at: usize, hits: &mut Vec<Hit<'_>>) -> Option<usize> {
     let Some(columns) = columns(text, &headings) else {
         return Some(close);
     };
+    if is_copy {
+        let rows = margin::lines(text, keyword)
+            .skip(1)
+            .map(|row| cells(text, row, b'\t'));
+        let rows = rows.take_while(|(cells, _)| cells.len() == headings.len());
+        return rows
+            .map(|(cells, end)| {
+                report(text, &columns, &cells, true, hits);
+                end
+            })
+            .last();
+    }
     let mut at = spaces(keyword + 6);
     while text.get(at) == Some(&b'(') {
         let (mut cells, end) = cells(text, at + 1..text.len(), b',');
@@ -170,7 +194,13 @@ fn report(
         .take_while(|column| column.index < cells.len())
     {
         let cell = cells[column.index].clone();
-        if judge::is_secret(column.kind, &text[cell.clone()], is_literal) {
+        let value = &text[cell.clone()];
+        // A database keeps a password's digest.
+        let is_digest = column.kind == Kind::Password
+            && value.len() >= 32
+            && value.iter().all(u8::is_ascii_hexdigit);
+        let is_code = value.ends_with(b")") && !value.contains(&b'(');
+        if !is_digest && !is_code && judge::is_secret(column.kind, value, is_literal) {
             hits.push(Hit::at(Cause::Field, text, cell).named(column.heading));
         }
     }
@@ -198,6 +228,10 @@ fn cells(text: &[u8], within: Range<usize>, delimiter: u8) -> (Vec<Range<usize>>
                 if delimiter == ALIGNED && (at == start || !text[at..].starts_with(b"  ")) =>
             {
                 start += usize::from(at == start);
+            }
+            (0xe2, _) if delimiter == b'|' && text[at..].starts_with(BAR) => {
+                cells.push(trimmed(text, start..at));
+                start = at + BAR.len();
             }
             (byte, _) if byte == delimiter && depth == 0 => {
                 cells.push(trimmed(text, start..at));

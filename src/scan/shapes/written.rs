@@ -1,10 +1,14 @@
 //! Reads one value, in quotes or bare.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::judge;
-use crate::scan::extent::{JUDGED, QUOTES, with_rest};
+use crate::scan::extent::{JUDGED, QUOTES, judged_part, with_rest};
 use crate::scan::margin::{count, count_back};
+
+/// A generated key or the name of a field can hold a few spaces. A sentence holds more.
+const MAX_SPACES: usize = 2;
 
 pub(super) struct Written {
     /// The value without its quotes. Of a long one, only the part that is judged.
@@ -13,7 +17,7 @@ pub(super) struct Written {
 }
 
 impl Written {
-    /// The value at `at`, if it is one word and no part of an expression.
+    /// The value at `at`, if it is no sentence and no part of an expression.
     pub fn read(text: &[u8], at: usize) -> Option<Written> {
         let has_prefix = matches!(
             text[at..],
@@ -24,10 +28,15 @@ impl Written {
         let is_quoted = QUOTES.contains(&first);
         let start = at + usize::from(is_quoted);
         let rest = &text[start..];
+        let spaces = Cell::new(0);
         let mut length = match is_quoted {
-            true => count(rest, JUDGED, |&byte| byte > b' ' && byte != first),
-            false => count(rest, JUDGED, |&byte| BARE[usize::from(byte)]),
-        };
+            true => judged_part(rest, 0, |&byte| {
+                spaces.set(spaces.get() + usize::from(byte == b' '));
+                byte < b' ' || byte == first || spaces.get() > MAX_SPACES
+            }),
+            false => judged_part(rest, 0, |&byte| !BARE[usize::from(byte)]),
+        }?
+        .len();
         let is_whole = match rest[length..] {
             _ if length == JUDGED => true,
             _ if is_quoted => rest.get(length) == Some(&first),
@@ -35,6 +44,13 @@ impl Written {
             [b'(' | b'[' | b'{' | b'<', ..] => false,
             _ => true,
         };
+        // Unless the value ends its line, a comma or a semicolon starts the next field or statement.
+        if !is_quoted
+            && !matches!(rest[length..], [] | [b'\r' | b'\n' | b' ', ..])
+            && let Some(end) = memchr::memchr2(b',', b';', &rest[..length])
+        {
+            length = end;
+        }
         if !is_quoted && length < JUDGED {
             length -= count_back(&rest[..length], 4, |byte| b",;.".contains(byte));
         }
@@ -44,13 +60,25 @@ impl Written {
 
     /// The value at `at`, unless it is plainly no secret.
     pub fn candidate(text: &[u8], at: usize) -> Option<Written> {
+        // Most of what follows a name is a short word.
+        let head = text.get(at..)?.first_chunk::<7>()?;
+        if !QUOTES.contains(&head[0])
+            && head[1..]
+                .iter()
+                .any(|byte| matches!(byte, b' ' | b'(' | b'\n'))
+            && !QUOTES.contains(&head[1])
+        {
+            return None;
+        }
         Written::read(text, at).filter(|value| judge::may_be_secret(&text[value.range.clone()]))
     }
 
-    /// What follows the value and its closing quote.
+    /// What follows the value and its closing quote. Nothing is read after a long one.
     pub fn rest<'t>(&self, text: &'t [u8]) -> &'t [u8] {
-        let end = self.whole(text).end + usize::from(self.is_quoted);
-        text.get(end..).unwrap_or_default()
+        match self.range.len() < JUDGED {
+            true => &text[self.range.end + usize::from(self.is_quoted)..],
+            false => &[],
+        }
     }
 
     pub fn whole(&self, text: &[u8]) -> Range<usize> {

@@ -91,9 +91,20 @@ fn what_a_site_gives_every_visitor_passes_and_a_users_token_does_not() {
             &format!("SUPABASE_KEY={}", web_token(r#"{"role":"anon"}"#)),
         ],
     );
+    let page = "<a href=/news>News</a>".repeat(30) + "<div data-token=\"<alnum:32>\">";
+    check(
+        &[],
+        &[
+            &page,
+            "<input type=hidden name=\"_token\" value=\"<alnum:40>\">",
+        ],
+    );
     let user = web_token(r#"{"sub":"7"}"#);
     are_found(&[
         &format!("<script>boot('{user}')</script>"),
+        &format!("{page}<a href=/logout>Leave</a>"),
+        &format!("{page}<script>s = {{user: {{apiKey: '<hex:32>'}}}}</script>"),
+        &format!("{page}<script>s = {{accessToken: '<hex:32>'}}</script>"),
         "<script>var state = {user: {name: 'ann', apiKey: '<hex:32>'}}</script>",
         "<script>var c = {accessToken: '<alnum:40>'}</script>",
         "<script>var token = '<alnum:40>'</script>",

@@ -35,6 +35,12 @@ const SHAPES: &[&str] = &[
     "docker login -u ann -p § registry.io",
     "sqlcmd -S db -U sa -P \"§\"",
     "keytool -list -storepass §",
+    "az keyvault secret set --name db --value §",
+    "curl https://h.io -b 'a=b; sid=¤'",
+    "htpasswd -b users ann §",
+    "echo 'ann:§' | chpasswd",
+    "sqlplus ann/§@orcl",
+    "gh secret set DEPLOY_TOKEN --body \"¤\"",
     // Files with a syntax of their own.
     "machine h.io login ann password §",
     "machine h.io\n  login ann\n  password §\n",
@@ -52,6 +58,7 @@ const SHAPES: &[&str] = &[
     "Access key ID,Secret access key\r\nnone,¤\r\n",
     " id | api_key\n----+--------\n  1 | ¤\n",
     "| User | Password |\n|---|---|\n| ann | `§` |\n",
+    "│ id │ token │\n├────┼───────┤\n│ 1  │ ¤ │\n",
     "USER    TOKEN\nann     ¤\n",
     "app:§@tcp(db:3306)/shop",
     // Code.
@@ -62,6 +69,12 @@ const SHAPES: &[&str] = &[
     "password: ${DB_PASSWORD:-§}",
     "source.setPassword(\"§\");",
     "#define WIFI_PASSWORD \"§\"",
+    "get(url, auth=(\"ann\", \"§\"))",
+    "headers.set(\"Authorization\", \"Token ¤\")",
+    r#"{"X-Api-Key":["¤"]}"#,
+    "<password><![CDATA[§]]></password>",
+    "server.login(\"ann\", \"§\")",
+    "page.getByLabel('Password').fill('§');",
     // Names.
     "DB_PASSWORD_EU_WEST=§",
     "API_KEY_22=¤",
@@ -302,5 +315,64 @@ fn the_same_syntax_around_no_secret_passes() {
             "TOKEN_URL=<alnum:32>\nAPI_KEY_ID=<hex:32>\ncache_key = \"<hex:32>\"",
             "user.getPassword(\"account2024\")",
         ],
+    );
+}
+
+#[test]
+fn most_unseen_shapes_are_found() {
+    let passwords = [
+        "Harbor<digits:4>!<alnum:2>",
+        "<alnum:16>",
+        "<alnum:5>#<alnum:6>7",
+        "otter<digits:3><letters:3>",
+    ];
+    let keys = [
+        "<hex:32>",
+        "<alnum:40>",
+        "<base64:43>=",
+        "<hex:8>-<hex:4>-<hex:4>-<hex:4>-<hex:12>",
+    ];
+    let shapes = include_str!("../../../tests/precision/shapes.txt").replace("\r\n", "\n");
+    let (mut found, mut total) = (0, 0);
+    for (seed, shape) in (0..).zip(shapes.split("=== ").skip(1)) {
+        let (_title, shape) = shape.split_once('\n').unwrap();
+        for template in if shape.contains('§') {
+            passwords
+        } else {
+            keys
+        } {
+            let secret = crate::scan::sample::build(template, seed);
+            found += usize::from(values(&shape.replace(['§', '¤'], &secret)).contains(&&*secret));
+            total += 1;
+        }
+    }
+    println!("{found} of {total}");
+    assert!(total == 380 && found >= 335, "{found} of {total}");
+}
+
+#[test]
+fn the_end_of_a_private_key_is_found_without_its_header() {
+    let lines = [
+        "A<base64:63>",
+        "b<base64:21>==",
+        "-----END RSA PRIVATE KEY-----",
+    ]
+    .map(made_up);
+    for margin in ["", "+", "-", " ", "    ", "27:", "id.pem-27-", "    27\t"] {
+        let shown = lines
+            .clone()
+            .map(|line| format!("{margin}{line}\r\n"))
+            .concat();
+        let expected = format!("a b\n{margin}[REDACTED]\r\n{margin}{}\r\n", lines[2]);
+        assert_eq!(Scanner::new().mask(&format!("a b\n{shown}")), expected);
+    }
+    let hunk = format!(
+        "@@ -26,2 +26,3 @@ {}\n {}\n {}\n",
+        lines[0], lines[1], lines[2]
+    );
+    assert!(
+        Scanner::new()
+            .mask(&hunk)
+            .starts_with("@@ -26,2 +26,3 @@ [REDACTED]\n -----END")
     );
 }
