@@ -247,6 +247,34 @@ impl<'c> Config<'c> {
         markers.any(|marker| folders().any(|folder| folder.join(marker).exists()))
     }
 
+    /// Each key that may hold servers, with its reader and whether that reader is a guess.
+    pub(super) fn server_keys(&self, syntax: Syntax) -> Vec<(Reader<'c>, &'c Key, bool)> {
+        let is_manifest = self.plugin.as_ref().is_some_and(|it| it.is_manifest);
+        let mut keys = Vec::new();
+        for reader in &self.readers {
+            let known = reader.servers().iter();
+            let known = known.filter(|key| !(is_manifest && key.is_empty()));
+            keys.extend(known.map(|key| (*reader, key, false)));
+        }
+        for reader in self.catalog.readers() {
+            let (files, is_fallback) = (reader.files, reader.files.paths.is_empty());
+            let mut syntaxes = (files.paths.iter()).map(|path| Syntax::of_name(path.text.as_ref()));
+            let fits =
+                (is_fallback && syntax == Syntax::Json) || syntaxes.any(|it| it == Some(syntax));
+            for key in reader.servers() {
+                // A bare map of servers has no key to tell its client by.
+                let is_told = !key.is_empty() || (is_fallback && self.readers.is_empty());
+                let is_new = keys.iter().all(|(_, known, _)| *known != key);
+                if fits && is_told && is_new && files.refuse.is_none() {
+                    keys.push((reader, key, true));
+                }
+            }
+        }
+        // Any map can pass for a server at the top level, so the guesses with a key go first.
+        keys.sort_by_key(|(_, key, guessed)| (*guessed, *guessed && key.is_empty()));
+        keys
+    }
+
     pub fn parse<'t>(&self, text: &'t str) -> Result<Document<'t>, ReadError> {
         let (syntax, text) = match self.readers.last() {
             Some(reader) if is_markdown(&self.path) => {
@@ -257,7 +285,13 @@ impl<'c> Config<'c> {
                 (syntax.unwrap_or_else(|| Syntax::of_text(text)), text)
             }
         };
-        Document::parse(syntax, text).map_err(ReadError::parse(&self.path))
+        let keys = self.server_keys(syntax);
+        let maps: Vec<&[String]> = keys.iter().map(|(_, key, _)| key.as_slice()).collect();
+        let markers = keys
+            .iter()
+            .flat_map(|(reader, ..)| reader.client.entry.target_keys());
+        let markers: Vec<_> = markers.collect();
+        Document::parse_servers(syntax, text, &maps, &markers).map_err(ReadError::parse(&self.path))
     }
 }
 

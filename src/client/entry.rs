@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::configs::{Config, Reach, Reader};
 use super::description::{Client, Key};
 use super::read::ReadError;
-use crate::config::{Document, Node, Server, Syntax, Target};
+use crate::config::{Document, Node, Server, Target};
 
 /// How deep a file of no known client is searched for something that looks like a server.
 const SEARCH_DEPTH: usize = 4;
@@ -102,34 +102,6 @@ impl<'c> Config<'c> {
         entries
     }
 
-    /// Each key that may hold servers, with its reader and whether that reader is a guess.
-    fn server_keys(&self, syntax: Syntax) -> Vec<(Reader<'c>, &'c Key, bool)> {
-        let is_manifest = self.plugin.as_ref().is_some_and(|it| it.is_manifest);
-        let mut keys = Vec::new();
-        for reader in &self.readers {
-            let known = reader.servers().iter();
-            let known = known.filter(|key| !(is_manifest && key.is_empty()));
-            keys.extend(known.map(|key| (*reader, key, false)));
-        }
-        for reader in self.catalog.readers() {
-            let (files, is_fallback) = (reader.files, reader.files.paths.is_empty());
-            let mut syntaxes = (files.paths.iter()).map(|path| Syntax::of_name(path.text.as_ref()));
-            let fits =
-                (is_fallback && syntax == Syntax::Json) || syntaxes.any(|it| it == Some(syntax));
-            for key in reader.servers() {
-                // A bare map of servers has no key to tell its client by.
-                let is_told = !key.is_empty() || (is_fallback && self.readers.is_empty());
-                let is_new = keys.iter().all(|(_, known, _)| *known != key);
-                if fits && is_told && is_new && files.refuse.is_none() {
-                    keys.push((reader, key, true));
-                }
-            }
-        }
-        // Any map can pass for a server at the top level, so the guesses with a key go first.
-        keys.sort_by_key(|(_, key, guessed)| (*guessed, *guessed && key.is_empty()));
-        keys
-    }
-
     /// Checks a config in which no entry was found. It is an error if a place for servers holds
     /// something else, or if a named file has what looks like a server in an unknown place.
     pub fn check_shape(&self, document: &Document) -> Result<(), ReadError> {
@@ -148,6 +120,14 @@ impl<'c> Config<'c> {
             (Reach::Named, false) => 1,
             _ => 0,
         };
+        // A large document has only the known places, so it is read again for these keys.
+        let at_level = |level| {
+            ["command", "url", "type"]
+                .map(|key| [vec!["*".into(); level], vec![key.into()]].concat())
+        };
+        let keys: Vec<Key> = (1..=depth).flat_map(at_level).collect();
+        let wider = document.reparse_for(&keys);
+        let document = wider.as_ref().unwrap_or(document);
         let mut members = (0..depth).flat_map(|level| document.entries(&vec!["*".into(); level]));
         match members.find(|found| looks_like_server(&found.node.value())) {
             Some(found) => Err(ReadError::UnknownShape {

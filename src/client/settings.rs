@@ -58,18 +58,24 @@ impl<'h> Settings<'h> {
         let wanted = (file.to_owned(), key.clone());
         if !found.contains_key(&wanted) {
             let text = read_text(file).unwrap_or_default();
-            let keys = || client.setting_keys().chain([key]);
             let may_have = |key: &Key| key.iter().all(|step| step == "*" || text.contains(step));
-            let syntax = Syntax::of_name(file).filter(|_| keys().any(may_have));
-            let document = syntax.and_then(|syntax| Document::parse(syntax, &text).ok());
-            for key in keys() {
-                let values = (document.iter().filter(|_| may_have(key)))
-                    .flat_map(|document| values_at(document, key))
-                    .map(|(key, value)| {
+            let mut keys: Vec<Key> = client.setting_keys().chain([key]).cloned().collect();
+            keys.sort();
+            keys.dedup();
+            let mut values: HashMap<Key, Vec<_>> =
+                keys.iter().map(|key| (key.clone(), Vec::new())).collect();
+            keys.retain(may_have);
+            if let Some(syntax) = Syntax::of_name(file) {
+                Document::for_each_part(syntax, &text, &keys, |document, wanted| {
+                    let settings = values_at(document, wanted).into_iter().map(|(key, value)| {
                         let file = file.to_owned();
                         Rc::new(Setting { file, key, value })
                     });
-                found.insert((file.to_owned(), key.clone()), values.collect());
+                    values.entry(wanted.clone()).or_default().extend(settings);
+                });
+            }
+            for (key, settings) in values {
+                found.insert((file.to_owned(), key), settings.into_iter().collect());
             }
         }
         found[&wanted].clone()

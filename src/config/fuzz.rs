@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::document::Document;
+use super::filter::Wanted;
 use super::rewrite::{Edit, Undo};
 use super::shape::{Shape, Target};
 use super::syntax::Syntax;
@@ -32,7 +33,34 @@ pub fn fuzz_splice(data: &[u8]) {
             for at in 0..document.entries(&path).len().min(4) {
                 round_trip(text, &document, &path, at);
             }
+            filter_each_entry(text, &document, &path);
         }
+    }
+}
+
+/// An entry must be the same, and make the same round trip, in a tree that has nothing else.
+fn filter_each_entry(text: &str, whole: &Document, path: &[String]) {
+    // An item of a list has a name in the place of a key.
+    let is_member = |key: &[String]| {
+        let mut keys = key.iter();
+        keys.try_fold(&whole.root, |node, key| node.get(key))
+            .is_some()
+    };
+    let entries = whole.entries(path).into_iter();
+    for found in entries
+        .filter(|found| !found.duplicated && is_member(&found.key))
+        .take(4)
+    {
+        let wanted = Wanted::new(std::slice::from_ref(&found.key));
+        let part = Document::filtered(whole.syntax, text, wanted).unwrap();
+        let entries = part.entries(path);
+        let at = entries
+            .iter()
+            .position(|kept| kept.key == found.key)
+            .unwrap();
+        assert_eq!(entries[at].node.value(), found.node.value());
+        assert_eq!(part.digest(entries[at].node), whole.digest(found.node));
+        round_trip(text, &part, path, at);
     }
 }
 
@@ -66,15 +94,15 @@ fn round_trip(text: &str, before: &Document, path: &[String], at: usize) -> Opti
         .rewrite(&[&edit(found.node, wanted, Undo::Later)])
         .ok()?;
 
-    let after = Document::parse(before.syntax, &wrapped.text).unwrap();
+    let after = Document::filtered(before.syntax, &wrapped.text, before.wanted.clone()).unwrap();
     let node = after.entries(path).swap_remove(at).node;
     assert_eq!(
         shape.read(&node.value(), false)?.target,
         Target::Command(words)
     );
+    let original = before.original(found.node);
     let from = |untouched| Undo::From {
-        document: before,
-        node: found.node,
+        original: &original,
         untouched,
     };
     let exact = after.rewrite(&[&edit(node, found.node.value(), from(true))]);

@@ -3,6 +3,7 @@
 
 mod document;
 mod error;
+mod filter;
 #[cfg(any(test, fuzzing))]
 mod fuzz;
 mod json;
@@ -15,6 +16,7 @@ mod spell;
 mod splice;
 mod syntax;
 mod toml;
+mod toml_filter;
 mod transport;
 mod tree;
 mod yaml;
@@ -25,7 +27,7 @@ pub use error::{ParseError, decode};
 pub use fuzz::fuzz_splice;
 pub use redact::MASK;
 pub use remote::Remote;
-pub use rewrite::{Edit, EditError, Undo};
+pub use rewrite::{Edit, EditError, Original, Undo};
 pub use shape::{Server, Shape, Target};
 pub use syntax::Syntax;
 pub use transport::PROXY_VARIABLES;

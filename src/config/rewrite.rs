@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::document::{BOM, Document};
-use super::spell::Speller;
+use super::spell::{Speller, spellings};
 use super::splice::{self, Editor, Splice};
 use super::syntax::Syntax;
 use super::tree::{Kind, Layout, Node};
@@ -26,15 +26,22 @@ pub struct Edit<'d> {
 pub enum Undo<'d> {
     /// It wraps, and must be such that a backup can undo it byte for byte.
     Later,
-    /// It unwraps, with nothing to go by but the entry.
+    /// It unwraps, and there is no backup of the entry.
     Blind,
     /// It unwraps, and this is the entry in the backup.
     From {
-        document: &'d Document<'d>,
-        node: &'d Node<'d>,
+        original: &'d Original,
         /// Whether the entry's text is still what we wrote.
         untouched: bool,
     },
+}
+
+/// An entry as a backup has it. It owns its text, so the backup need not stay in memory.
+pub struct Original {
+    pub value: Value,
+    texts: Vec<String>,
+    /// Each string in the entry, and how it is written.
+    spellings: Vec<(String, String)>,
 }
 
 /// A changed config.
@@ -71,20 +78,23 @@ impl<'t> Document<'t> {
             text.insert_str(0, BOM);
         }
 
-        let after = Document::parse(self.syntax, &text).map_err(|_| EditError::Layout)?;
+        let after = Document::filtered(self.syntax, &text, self.wanted.clone())
+            .map_err(|_| EditError::Layout)?;
         let places = edits.iter().zip(0..);
         let expected = places
             .map(|(edit, at)| (std::ptr::from_ref(edit.node), at))
             .collect();
         let mut changed = Vec::new();
-        if !same_but_for(&self.root, &after.root, &expected, &mut changed) {
+        if self.left_out != after.left_out
+            || !same_but_for(&self.root, &after.root, &expected, &mut changed)
+        {
             return Err(EditError::Layout);
         }
         let mut digests = vec![String::new(); edits.len()];
         for (at, node) in changed {
-            // A quirk of the second parser may stop a wrap, but never an undo.
+            // The second parser may stop a wrap, but it must never stop an uninstall.
             let is_wrap = matches!(edits[at].undo, Undo::Later);
-            if node.value() != edits[at].wanted || (is_wrap && !after.second_opinion(node)) {
+            if node.value() != edits[at].wanted || (is_wrap && !after.second_parser_agrees(node)) {
                 return Err(EditError::Layout);
             }
             if is_wrap
@@ -98,6 +108,18 @@ impl<'t> Document<'t> {
         Ok(Rewritten { text, digests })
     }
 
+    /// Copies `entry` out of this document, which is a backup.
+    pub fn original(&self, entry: &Node) -> Original {
+        let spellings = spellings(self, entry).into_iter();
+        Original {
+            value: entry.value(),
+            texts: self.texts(entry),
+            spellings: spellings
+                .map(|(text, raw)| (text.to_owned(), raw.to_owned()))
+                .collect(),
+        }
+    }
+
     /// The SHA-256 of an entry's own text, comments included.
     pub fn digest(&self, entry: &Node) -> String {
         sha256_hex(self.texts(entry).join("\0"))
@@ -106,20 +128,24 @@ impl<'t> Document<'t> {
     fn splices(&self, edit: &Edit) -> Option<Vec<Splice>> {
         let mut speller = Speller::new(self, edit.node, edit.command_key);
         if let Undo::From {
-            document,
-            node,
+            original,
             untouched,
         } = edit.undo
         {
-            let (pieces, texts) = (self.pieces(edit.node), document.texts(node));
-            if untouched && pieces.len() == texts.len() && node.value() == edit.wanted {
-                return Some(pieces.into_iter().zip(texts).collect());
+            let (pieces, texts) = (self.pieces(edit.node), &original.texts);
+            if untouched && pieces.len() == texts.len() && original.value == edit.wanted {
+                return Some(pieces.into_iter().zip(texts.iter().cloned()).collect());
             }
-            // The present spellings win, since the file may have been reformatted, except that
-            // YAML may have needed quotes for a word that moved.
-            speller.learn(document, node);
+            // The present spellings have priority, since the file may have been reformatted. YAML
+            // is the exception, because a word that moved may have needed quotes in its new place.
+            speller.learn(
+                original
+                    .spellings
+                    .iter()
+                    .map(|(text, raw)| (&**text, &**raw)),
+            );
             if self.syntax != Syntax::Yaml {
-                speller.learn(self, edit.node);
+                speller.learn(spellings(self, edit.node));
             }
         }
         let mut editor = Editor {
@@ -180,7 +206,7 @@ impl<'t> Document<'t> {
     }
 
     /// Whether a parser that had no part in the edit reads the same strings from a JSON entry.
-    fn second_opinion(&self, entry: &Node) -> bool {
+    fn second_parser_agrees(&self, entry: &Node) -> bool {
         fn agree(a: &Value, b: &Value) -> bool {
             match (a, b) {
                 (Value::Array(a), Value::Array(b)) => {

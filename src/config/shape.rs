@@ -179,13 +179,17 @@ impl Shape {
         Some(remote)
     }
 
-    /// Whether `key` is one that wrapping reads or changes.
-    pub fn edits(&self, key: &str) -> bool {
-        let mut keys = [&self.command, &self.args]
+    /// The keys of which a server has at least one.
+    pub fn target_keys(&self) -> impl Iterator<Item = &String> {
+        [&self.command]
             .into_iter()
             .chain(&self.url)
-            .chain(&self.nested);
-        keys.any(|edited| edited == key)
+            .chain(&self.nested)
+    }
+
+    /// Whether `key` is one that wrapping reads or changes.
+    pub fn edits(&self, key: &str) -> bool {
+        key == self.args || self.target_keys().any(|edited| edited == key)
     }
 
     /// Makes `entry` start `words`. Where `model`, an earlier state of the entry, leaves a choice

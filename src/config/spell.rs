@@ -9,7 +9,7 @@ use super::document::Document;
 use super::syntax::Syntax;
 use super::tree::{Kind, Layout, Node};
 
-/// The habits of one entry.
+/// How one entry writes its strings, quotes and spaces.
 pub struct Speller<'d> {
     syntax: Syntax,
     /// How each string in the entry is written, so that a word that moves keeps its spelling.
@@ -35,22 +35,13 @@ impl<'d> Speller<'d> {
             quote: command.and_then(|raw| raw.chars().next().filter(|c| "\"'".contains(*c))),
             space: if is_tight { "" } else { " " },
         };
-        speller.learn(document, entry);
+        speller.learn(spellings(document, entry));
         speller
     }
 
-    /// Takes up the spellings in `node`. Those that come later count for more, and of those in
-    /// one node the first.
-    pub fn learn(&mut self, document: &'d Document<'d>, node: &'d Node<'d>) {
-        if let Kind::Text(text) = &node.kind {
-            let raw = &document.text[node.span.clone()];
-            if !raw.contains(['\r', '\n']) && !raw.starts_with(['|', '>']) {
-                self.known.insert(text, raw);
-            }
-        }
-        for child in node.children().iter().rev() {
-            self.learn(document, &child.node);
-        }
+    /// Adds strings and how they are written. A later spelling replaces an earlier one.
+    pub fn learn(&mut self, spellings: impl IntoIterator<Item = (&'d str, &'d str)>) {
+        self.known.extend(spellings);
     }
 
     /// `value` on one line, for a place in a container that has `layout`.
@@ -106,6 +97,20 @@ impl<'d> Speller<'d> {
             _ => quoted(text),
         }
     }
+}
+
+/// Each string in `node` that is on one line, and how it is written. The first comes last, so that
+/// its spelling is the one that a [`Speller`] keeps.
+pub fn spellings<'d>(document: &'d Document<'d>, node: &'d Node<'d>) -> Vec<(&'d str, &'d str)> {
+    let Kind::Text(text) = &node.kind else {
+        let children = node.children().iter().rev();
+        return children
+            .flat_map(|child| spellings(document, &child.node))
+            .collect();
+    };
+    let raw = &document.text[node.span.clone()];
+    let is_one_line = !raw.contains(['\r', '\n']) && !raw.starts_with(['|', '>']);
+    Vec::from_iter(is_one_line.then_some((text.as_ref(), raw)))
 }
 
 /// `text` in double quotes, with only the escapes that JSON, TOML 1.0 and YAML share.

@@ -1,18 +1,27 @@
 //! Reads TOML into the tree. Only the parser's ranges are used: its printer changes line endings,
 //! headers and the order of dotted keys.
 
+use std::borrow::Cow;
+
 use toml_edit::{Item, TableLike, Value};
 
 use super::error::ParseError;
+use super::filter::{LeftOut, Want};
 use super::lines;
+use super::toml_filter::{invalid, only_wanted};
 use super::tree::{Child, Kind, Layout, Node};
 
 /// The parser has a nesting limit of its own, below ours.
-pub fn parse(text: &str) -> Result<Node<'_>, ParseError> {
-    let document = toml_edit::Document::parse(text).map_err(|error| {
-        let reason = format!("invalid TOML ({})", error.message().replace('\n', "; "));
-        ParseError::at(text, error.span().unwrap_or_default().start, reason)
-    })?;
+pub fn parse<'t>(
+    text: &'t str,
+    want: &Want,
+    left_out: &mut LeftOut,
+) -> Result<Node<'t>, ParseError> {
+    let wanted = match want {
+        Want::Whole => Cow::Borrowed(text),
+        _ => Cow::Owned(only_wanted(text, want, left_out)?),
+    };
+    let document = toml_edit::Document::parse(wanted).map_err(|error| invalid(text, 0, &error))?;
     Ok(table(text, document.as_table()))
 }
 

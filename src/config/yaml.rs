@@ -2,30 +2,37 @@
 //! comments, so only the starts of its events are relied on.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ops::Range;
 
 use saphyr_parser::{BufferedInput, Event, Marker, Parser, ScalarStyle};
 
 use super::error::{MAX_DEPTH, ParseError};
+use super::filter::{Children, LeftOut, Want};
 use super::lines;
 use super::syntax::Syntax;
 use super::tree::{Child, Kind, Layout, Node};
 
-struct Reader<'t> {
+struct Reader<'t, 'l> {
     text: &'t str,
     events: Parser<'t, BufferedInput<std::str::Chars<'t>>>,
-    /// The byte offset of each character, unless the text is ASCII.
-    offsets: Option<Vec<u32>>,
+    /// The index and the byte offset of the character that was last looked up.
+    last_marker: Cell<(usize, usize)>,
+    left_out: &'l mut LeftOut,
     /// The end of the last thing that was read.
     cursor: usize,
 }
 
-pub fn parse(text: &str) -> Result<Node<'_>, ParseError> {
-    let offsets = || text.char_indices().map(|(at, _)| at as u32).collect();
+pub fn parse<'t>(
+    text: &'t str,
+    want: &Want,
+    left_out: &mut LeftOut,
+) -> Result<Node<'t>, ParseError> {
     let mut reader = Reader {
         text,
         events: Parser::new_from_iter(text.chars()),
-        offsets: (!text.is_ascii()).then(offsets),
+        last_marker: Cell::default(),
+        left_out,
         cursor: 0,
     };
     let mut root = None;
@@ -33,7 +40,7 @@ pub fn parse(text: &str) -> Result<Node<'_>, ParseError> {
         match reader.next()? {
             (Event::StreamEnd, _) => return Ok(root.unwrap_or(Node::new(0..0, Kind::Other("")))),
             (Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd, _) => {}
-            (event, span) => match reader.node(event, span, 0)? {
+            (event, span) => match reader.node(event, span, want, 0)? {
                 node if matches!(node.kind, Kind::Other("")) => {}
                 node if root.is_none() => root = Some(node),
                 node => return Err(reader.invalid(node.span.start, "a second document")),
@@ -42,7 +49,7 @@ pub fn parse(text: &str) -> Result<Node<'_>, ParseError> {
     }
 }
 
-impl<'t> Reader<'t> {
+impl<'t> Reader<'t, '_> {
     fn next(&mut self) -> Result<(Event<'t>, Range<usize>), ParseError> {
         match self.events.next() {
             Some(Ok((event, span))) => Ok((event, self.offset(span.start)..self.offset(span.end))),
@@ -55,6 +62,7 @@ impl<'t> Reader<'t> {
         &mut self,
         event: Event<'t>,
         span: Range<usize>,
+        want: &Want,
         depth: usize,
     ) -> Result<Node<'t>, ParseError> {
         let (mut node, tied) = match event {
@@ -63,11 +71,11 @@ impl<'t> Reader<'t> {
                 anchor != 0 || tag.is_some(),
             ),
             Event::SequenceStart(anchor, tag) => {
-                let node = self.container(false, span, depth)?;
+                let node = self.container(false, span, want, depth)?;
                 (node, anchor != 0 || tag.is_some())
             }
             Event::MappingStart(anchor, tag) => {
-                let node = self.container(true, span, depth)?;
+                let node = self.container(true, span, want, depth)?;
                 (node, anchor != 0 || tag.is_some())
             }
             _ => (Node::new(span, Kind::Other("")), true),
@@ -82,6 +90,7 @@ impl<'t> Reader<'t> {
         &mut self,
         is_map: bool,
         opening: Range<usize>,
+        want: &Want,
         depth: usize,
     ) -> Result<Node<'t>, ParseError> {
         if depth == MAX_DEPTH {
@@ -92,33 +101,38 @@ impl<'t> Reader<'t> {
         if is_flow {
             self.cursor = opening.start + 1;
         }
-        let mut children = Vec::new();
+        let (mut children, mut first) = (Children::default(), None);
         let closing = loop {
             let (event, span) = self.next()?;
             if matches!(event, Event::SequenceEnd | Event::MappingEnd) {
                 break span.start;
             }
-            children.push(if is_map {
-                let key = self.node(event, span, depth + 1)?;
-                self.pass(':');
-                let (event, span) = self.next()?;
-                let mut node = self.node(event, span, depth + 1)?;
+            let (child, want) = if is_map {
+                let key = self.node(event, span, &Want::Whole, depth + 1)?;
                 let name = key.word().unwrap_or_default();
+                self.pass(':');
+                let ((event, span), want) = (self.next()?, want.child(&name));
+                let mut node = self.node(event, span, &want, depth + 1)?;
                 node.tied |= key.tied || name == "<<";
-                Child {
-                    start: key.span.start,
-                    key: name.into(),
-                    key_span: key.span,
-                    node,
-                }
+                (
+                    Child {
+                        start: key.span.start,
+                        key: name.into(),
+                        key_span: key.span,
+                        node,
+                    },
+                    want,
+                )
             } else {
-                let dash = if is_flow { None } else { self.pass('-') };
-                let node = self.node(event, span, depth + 1)?;
-                Child::item(dash.unwrap_or(node.span.start), node)
-            });
+                let (dash, want) = (if is_flow { None } else { self.pass('-') }, want.child(""));
+                let node = self.node(event, span, &want, depth + 1)?;
+                (Child::item(dash.unwrap_or(node.span.start), node), want)
+            };
+            first.get_or_insert(child.start);
+            children.add(child, &want, depth, self.left_out);
         };
-        let (span, layout) = match children.first() {
-            Some(first) if !is_flow => (first.start..self.cursor, Layout::Block),
+        let (span, layout) = match first {
+            Some(first) if !is_flow => (first..self.cursor, Layout::Block),
             _ => {
                 self.pass(',');
                 let closed = self.pass(if is_map { '}' } else { ']' });
@@ -131,7 +145,7 @@ impl<'t> Reader<'t> {
         let kind = if is_map { Kind::Map } else { Kind::List };
         Ok(Node {
             layout,
-            ..Node::new(span, kind(children))
+            ..Node::new(span, kind(children.finish()))
         })
     }
 
@@ -174,12 +188,23 @@ impl<'t> Reader<'t> {
         })
     }
 
+    /// The byte offset of a marker. Markers come nearly in order, so each is found from the last.
     fn offset(&self, marker: Marker) -> usize {
-        let offset = match &self.offsets {
-            Some(offsets) => offsets.get(marker.index()).map(|at| *at as usize),
-            None => Some(marker.index()),
+        let (index, at) = self.last_marker.get();
+        let (before, after) = self.text.split_at(at);
+        let found = match marker.index().checked_sub(index) {
+            Some(ahead) => after
+                .char_indices()
+                .nth(ahead)
+                .map(|(offset, _)| at + offset),
+            None => before
+                .char_indices()
+                .nth_back(index - marker.index() - 1)
+                .map(|(offset, _)| offset),
         };
-        offset.unwrap_or(usize::MAX).min(self.text.len())
+        found
+            .inspect(|at| self.last_marker.set((marker.index(), *at)))
+            .unwrap_or(self.text.len())
     }
 
     fn invalid(&self, offset: usize, reason: &str) -> ParseError {

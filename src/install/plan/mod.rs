@@ -2,6 +2,7 @@
 
 mod build_edits;
 mod diff;
+mod originals;
 mod outcome;
 mod planner;
 mod previous_options;

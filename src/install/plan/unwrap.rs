@@ -1,9 +1,8 @@
 //! Plans an uninstall. Our edit of each entry is reversed, and all other changes are kept.
 
-use std::collections::HashMap;
-
 use serde_json::Value;
 
+use super::originals::{OriginalEntry, read_backups};
 use super::outcome::{Action, Changes, Outcome, is_chosen};
 use super::rewrite::rewrite;
 use crate::client::{Entry, Reach};
@@ -21,21 +20,8 @@ pub fn plan<'o>(opened: &'o Opened, names: &[String], force: bool) -> Changes<'o
         .iter()
         .filter(|(entry, _)| is_chosen(names, entry.name()))
         .collect();
-    let mut backups = HashMap::new();
-    for record in chosen.iter().filter_map(|(_, record)| *record) {
-        backups
-            .entry(&record.sha256_before)
-            .or_insert_with(|| opened.record_file.backup(record));
-    }
-    let parsed = backups
-        .iter()
-        .filter_map(|(sha256, text)| Some((*sha256, config.parse(text.as_ref().ok()?).ok()?)));
-    let documents: Vec<_> = parsed.collect();
-    let mut originals = HashMap::new();
-    for (sha256, document) in &documents {
-        let entries = config.entries(document).into_iter();
-        originals.extend(entries.map(|entry| ((*sha256, entry.key.clone()), (document, entry))));
-    }
+    let records = chosen.iter().filter_map(|(_, record)| *record);
+    let backups = read_backups(opened, records);
 
     let mut changes = Changes::default();
     let (mut edits, mut pending) = (Vec::new(), Vec::new());
@@ -99,10 +85,12 @@ pub fn plan<'o>(opened: &'o Opened, names: &[String], force: bool) -> Changes<'o
             continue;
         }
 
-        // A record that was made for an entry which was wrapped already has no original.
-        let original =
-            record.and_then(|record| originals.get(&(&record.sha256_before, record.entry.clone())));
-        let original = original.filter(|(_, was)| !matches!(wrapping(was), Wrapping::Ours { .. }));
+        let original = record.and_then(|record| {
+            backups[&record.sha256_before]
+                .as_ref()
+                .ok()?
+                .get(&record.entry)
+        });
         let untouched = record.and_then(|record| record.entry_sha256.as_ref())
             == Some(&opened.document.digest(entry.node));
         let mut notes = Vec::new();
@@ -114,10 +102,10 @@ pub fn plan<'o>(opened: &'o Opened, names: &[String], force: bool) -> Changes<'o
             }
         }
         let wanted = match original {
-            Some((_, was)) if untouched => was.value.clone(),
-            _ => unwrapped(entry, wrapper, inner, original.map(|(_, was)| was)),
+            Some(was) if untouched => was.text.value.clone(),
+            _ => unwrapped(entry, wrapper, inner, original),
         };
-        if original.is_some_and(|(_, was)| was.value != wanted) {
+        if original.is_some_and(|was| was.text.value != wanted) {
             notes.push(Note::new(
                 Code::ChangesKept,
                 "the changes made to it since the wrap are kept",
@@ -127,9 +115,8 @@ pub fn plan<'o>(opened: &'o Opened, names: &[String], force: bool) -> Changes<'o
             node: entry.node,
             wanted,
             command_key: &entry.client.entry.command,
-            undo: original.map_or(Undo::Blind, |(document, was)| Undo::From {
-                document,
-                node: was.node,
+            undo: original.map_or(Undo::Blind, |was| Undo::From {
+                original: &was.text,
                 untouched,
             }),
         });
@@ -205,26 +192,23 @@ fn unwrapped(
     entry: &Entry,
     wrapper: Option<&ProxyArgs>,
     inner: &[String],
-    original: Option<&Entry>,
+    original: Option<&OriginalEntry>,
 ) -> Value {
     let shape = &entry.client.entry;
     let mut wanted = entry.value.clone();
     if let Some(wrapper) = wrapper.filter(|wrapper| wrapper.url.is_some()) {
-        let model = original.filter(|was| matches!(was.server.target, Target::Remote(_)));
-        shape.make_remote(&mut wanted, wrapper, model.map(|was| &was.value));
+        let model = original.filter(|was| matches!(was.target, Target::Remote(_)));
+        shape.make_remote(&mut wanted, wrapper, model.map(|was| &was.text.value));
         return wanted;
     }
     let mut words = inner.to_vec();
-    if let Some(was) = original
-        && let Target::Command(old) = &was.server.target
-        && let Wrapping::Predecessor { inner, .. } = wrapping(was)
-    {
-        words.splice(..0, old[..old.len() - inner.len()].iter().cloned());
-        if let Some(marker) = was.value.get(PYTHON_MARKER) {
+    if let Some(was) = original.filter(|was| !was.predecessor.is_empty()) {
+        words.splice(..0, was.predecessor.iter().cloned());
+        if let Some(marker) = was.text.value.get(PYTHON_MARKER) {
             wanted[PYTHON_MARKER] = marker.clone();
         }
     }
-    let model = original.filter(|was| matches!(was.server.target, Target::Command(_)));
-    shape.set_command(&mut wanted, &words, model.map(|was| &was.value));
+    let model = original.filter(|was| matches!(was.target, Target::Command(_)));
+    shape.set_command(&mut wanted, &words, model.map(|was| &was.text.value));
     wanted
 }

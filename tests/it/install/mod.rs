@@ -4,6 +4,7 @@ mod clients;
 mod doctor;
 mod editing;
 mod files;
+mod large;
 mod manual;
 mod options;
 mod protected;
