@@ -126,18 +126,6 @@ impl Server {
     }
 }
 
-impl ProxyArgs {
-    /// The server's command or its URL, with any credentials that are in it.
-    pub fn server_words(&self) -> Vec<String> {
-        match &self.url {
-            Some(url) => vec![url.clone()],
-            None => (self.command.iter())
-                .map(|word| word.to_string_lossy().into_owned())
-                .collect(),
-        }
-    }
-}
-
 impl Target {
     pub fn words(&self) -> &[String] {
         match self {

@@ -53,6 +53,10 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         true => repair(&Inspector::new(host, state), &configs, args.downgrade),
         false => Repairs::default(),
     };
+    if args.fix {
+        // This follows the repairs, so that they can report a refreshed runtime.
+        context.try_to_migrate(true);
+    }
     // An inspector remembers what it has read, so the repairs call for a new one.
     let inspector = Inspector::new(host, state);
     let diagnosis = Diagnosis::new(&inspector, &catalog, &selector, &configs, &repairs);

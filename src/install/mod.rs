@@ -15,7 +15,6 @@ mod runtime;
 #[cfg(test)]
 mod tests;
 
-#[allow(unused_imports)]
 pub use apply::{Applier, refresh_runtime};
 pub use check::{PolicyFindings, Protection, Row, Survey, survey};
 pub use error::InstallError;

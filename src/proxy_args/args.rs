@@ -73,6 +73,16 @@ pub fn is_credential_header(name: &str) -> bool {
 }
 
 impl ProxyArgs {
+    /// The server's command or its URL, with any credentials that are in it.
+    pub fn server_words(&self) -> Vec<String> {
+        match &self.url {
+            Some(url) => vec![url.clone()],
+            None => (self.command.iter())
+                .map(|word| word.to_string_lossy().into_owned())
+                .collect(),
+        }
+    }
+
     /// The variables that hold credentials for the server, whatever they are called.
     pub fn credential_variables(&self) -> impl Iterator<Item = &String> {
         let headers = self

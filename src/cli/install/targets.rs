@@ -37,6 +37,9 @@ impl Targets {
             let hint = format!("To see the names, run: {}", context.suggest(&["list"]));
             return Err(Failure::usage("name an entry, or pass --all").hint(hint));
         }
+        if !self.dry_run {
+            context.try_to_migrate(false);
+        }
         let run = Run {
             inspector: &Inspector::new(&context.host, &context.state),
             catalog: &Catalog::load(&context.state),

@@ -25,7 +25,6 @@ pub struct Applier<'a> {
 /// Replaces an installed runtime by this program, if it is older or another build, so that it can
 /// read what a migration writes. A newer runtime stays, and none is created. Returns whether the
 /// runtime changed.
-#[allow(dead_code)]
 pub fn refresh_runtime(host: &Host, state: &StateRoot) -> Result<bool, InstallError> {
     if !Runtime::new(state).path.exists() {
         return Ok(false);

@@ -7,7 +7,14 @@ use crate::receipt;
 use crate::state::{StateError, StateRoot};
 
 /// The folders, besides that of the receipts, to which a proxy or an approval writes.
-const FOLDERS: [&str; 4] = ["approvals", "captures", "locks", "servers"];
+const FOLDERS: [&str; 6] = [
+    "approvals",
+    "captures",
+    "locks",
+    "offers",
+    "pins",
+    "servers",
+];
 
 /// Why receipts or approvals cannot be kept in `state`. The check leaves nothing on the disk.
 pub fn state_problem(state: &StateRoot) -> Option<Note> {
