@@ -85,8 +85,10 @@ pub fn parts(text: &str) -> impl Iterator<Item = &str> {
     let mut start = 0;
     let ends = headers.map(|header| header.span.start).chain([text.len()]);
     ends.filter_map(move |end| {
-        (end - start >= PART || end == text.len())
-            .then(|| &text[std::mem::replace(&mut start, end)..end])
+        if end - start < PART && end < text.len() {
+            return None;
+        }
+        Some(&text[std::mem::replace(&mut start, end)..end])
     })
 }
 
