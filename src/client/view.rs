@@ -212,6 +212,10 @@ impl<'a> EntryInClient<'a> {
 
     fn layers(self, folder: &Path) -> Rc<Layers> {
         let (client, view) = (self.entry.client, self.view);
+        // One file can have entries for thousands of other projects, which share the user's plugins.
+        let host = view.settings.host;
+        let is_elsewhere = self.entry.project.is_some() && folder != host.cwd;
+        let folder = if is_elsewhere { &host.home } else { folder };
         let read = || Layers::read(self.config.catalog, &view.settings, client, folder);
         cached(&view.layers, client, folder, read)
     }
