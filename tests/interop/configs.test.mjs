@@ -5,7 +5,7 @@ import assert from "node:assert/strict";
 import { existsSync, readdirSync } from "node:fs";
 import { test } from "node:test";
 import { CLIENTS, converse, status } from "./support/clients.mjs";
-import { Home } from "./support/home.mjs";
+import { Home, until } from "./support/home.mjs";
 
 // Offers one tool, and saves how it was started in a file named after its first argument.
 const SERVER = `
@@ -35,6 +35,12 @@ function started(home, name, keys) {
   return keys.map((key) => lines.find((line) => line.startsWith(`${key}=`))?.slice(key.length + 1));
 }
 
+// Keeps a conversation open until each of these servers has saved how it was started.
+function talkUntilStarted(home, client, names) {
+  const hasStarted = (name) => existsSync(home.file(`~/started/${name}`)) && started(home, name, ["ARGUMENTS"])[0];
+  return converse(home, client, [], () => until(() => names.every(hasStarted)));
+}
+
 // Wraps all that can be wrapped, approves `own`, and starts the client. The server `own` must get the same
 // `variables` from both, and the servers that ran unguarded must be those that `list` calls so.
 async function compare(home, startClient, { variables, unguarded }) {
@@ -50,7 +56,7 @@ async function compare(home, startClient, { variables, unguarded }) {
   const names = readdirSync(home.file("~/started")).filter((name) => name !== ".keep");
   assert.deepEqual(names.filter((name) => started(home, name, ["GUARDED"])[0] === "0").sort(), unguarded);
   const { inventory } = JSON.parse(await home.sunglasses("list", "--json"));
-  const direct = inventory.filter((row) => row.state === "DIRECT" && row.enabled && row.reason.code !== "settings-only");
+  const direct = inventory.filter((row) => row.state === "DIRECT" && row.enabled && row.reason?.code !== "settings-only");
   return [...new Set(direct.map((row) => row.name))].sort();
 }
 
@@ -101,7 +107,8 @@ enabled = true
   home.write(`${plugin}/.codex-plugin/plugin.json`, { name: "p" });
   home.write(`${plugin}/.mcp.json`, { mcpServers: { own: server("replaced"), plugin: server("plugin") } });
 
-  const listed = await compare(home, () => status(home, client), {
+  // Codex reads a project's config only for a conversation.
+  const listed = await compare(home, () => talkUntilStarted(home, client, ["own", "plugin", "split"]), {
     variables: { MODE: "project", IN_SHELL: undefined, HOME: home.path },
     unguarded: ["plugin", "split"],
   });
@@ -130,11 +137,11 @@ test("gemini: extensions, .env and withheld variables", async () => {
   home.write("~/.gemini/extensions/e/gemini-extension.json", {
     name: "e",
     version: "1",
-    mcpServers: { own: { env: { FROM_EXTENSION: "1" } }, extension: server("extension") },
+    mcpServers: { own: { ...server("replaced"), env: { FROM_EXTENSION: "1" } }, extension: server("extension") },
   });
 
   // `gemini mcp list` does not merge an extension's entries, so this needs a conversation.
-  const listed = await compare(home, () => converse(home, client, [], async () => {}), {
+  const listed = await compare(home, () => talkUntilStarted(home, client, ["own", "extension"]), {
     variables: { ARGUMENTS: "own file", IN_SHELL: "shell", FROM_EXTENSION: "1", SERVICE_TOKEN: undefined, PYTHONPATH: undefined },
     unguarded: ["extension"],
   });
