@@ -10,7 +10,7 @@ use super::configs::{Config, Reader};
 use super::description::{Client, Merge, Overlap, Scope};
 use super::read::read_text;
 use super::settings::Settings;
-use crate::config::{Shape, Target};
+use crate::config::Target;
 
 /// An entry in one of a client's files.
 pub(super) struct Definition {
@@ -189,7 +189,7 @@ impl<'a> Stack<'a> {
     fn mixes(&self, lower: &Definition, upper: &Definition) -> bool {
         let shape = &self.client.entry;
         let has = |layer: &Definition, key: &String| !layer.value[key].is_null();
-        let has_remote = |layer| remote_keys(shape).any(|key| has(layer, key));
+        let has_remote = |layer| shape.remote_keys().any(|key| has(layer, key));
         let has_any =
             |layer| has_remote(layer) || has(layer, &shape.command) || has(layer, &shape.args);
         if lower.overlap == Some(Overlap::Replaced)
@@ -209,16 +209,6 @@ impl<'a> Stack<'a> {
         let key = &self.client.entry.type_key;
         self.client.merge != Some(Merge::KeysOfOneType) || other.value[key] == self.own.value[key]
     }
-}
-
-fn remote_keys(shape: &Shape) -> impl Iterator<Item = &String> {
-    (shape
-        .url
-        .iter()
-        .chain(shape.headers.first())
-        .chain(&shape.sign_in))
-    .chain(&shape.header_variables)
-    .chain(&shape.bearer_variable)
 }
 
 /// Lays `upper` over `base`. Maps are merged, and any other value is replaced.

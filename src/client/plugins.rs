@@ -1,6 +1,6 @@
 //! Finds the files in a plugin's folder that hold servers.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
 use serde_json::Value;
@@ -81,8 +81,14 @@ impl<'c> Installed<'_, 'c> {
                 }
             }
         }
-        // A manifest may also name a packed bundle, which is not a text file.
-        let is_config = |path: &Path| path.is_file() && path.extension() == Some("json".as_ref());
+        // A manifest cannot claim a file outside its folder, and a packed bundle is not a config.
+        let is_inside = |path: &Path| {
+            (path.strip_prefix(&plugin.folder))
+                .is_ok_and(|rest| rest.components().all(|part| part != Component::ParentDir))
+        };
+        let is_config = |path: &Path| {
+            is_inside(path) && path.is_file() && path.extension() == Some("json".as_ref())
+        };
         let paths = paths.into_iter().filter(|(path, _)| is_config(path));
         let plugin = |is_manifest| Plugin {
             is_manifest,

@@ -157,7 +157,7 @@ impl Shape {
     }
 
     /// The keys that only a URL entry may have.
-    fn remote_keys(&self) -> impl Iterator<Item = &String> {
+    pub fn remote_keys(&self) -> impl Iterator<Item = &String> {
         (self
             .url
             .iter()

@@ -161,6 +161,11 @@ fn files_that_hold_no_server_are_passed_over() {
         &format!("{CLAUDE_PLUGIN}/.claude-plugin/plugin.json"),
         manifest.to_string(),
     );
+    let outside = json!([sandbox.write("x.json", servers(one())), "../../../x.json"]);
+    sandbox.write(
+        ".claude/skills/s/.claude-plugin/plugin.json",
+        servers(outside),
+    );
     assert_eq!(rows(&sandbox), [""; 0]);
 }
 
