@@ -62,6 +62,12 @@ impl Catalog {
         catalog
     }
 
+    /// Whether the client with this `clientInfo.name` disconnects when its tool list is refused.
+    pub fn hangs_up(&self, client_info_name: &str) -> bool {
+        let mut names = self.clients.iter().flat_map(|client| &client.hangs_up_as);
+        names.any(|name| name == client_info_name)
+    }
+
     fn sort(&mut self) {
         self.clients
             .sort_by_key(|client| (client.rank, client.id.clone()));

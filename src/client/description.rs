@@ -49,6 +49,9 @@ pub struct Client {
     /// The commands whose packages it checks for malware before it starts them.
     #[serde(default)]
     pub checked_commands: Vec<String>,
+    /// Its names in `clientInfo`, if it disconnects from a server whose tool list is refused.
+    #[serde(default)]
+    pub(super) hangs_up_as: Vec<String>,
     /// What a restart takes, where closing it is not enough.
     pub restart: Option<String>,
     pub(super) merge: Option<Merge>,

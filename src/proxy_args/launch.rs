@@ -11,6 +11,8 @@ use crate::host::{Host, Os};
 pub struct Launch {
     /// The entry's name in its config.
     pub name: String,
+    /// The name of its client, as people know it.
+    pub client: String,
     pub config: PathBuf,
     /// Whether the config belongs to a project, so that someone else may have written it.
     pub from_project: bool,

@@ -52,7 +52,7 @@ pub fn list_note(view: EntryView, objection: &Objection, words: &[String]) -> No
             format!(
                 "the allow-list in {} does not match it once it is wrapped; have this command allowed: {}",
                 file.display(),
-                command_line(view.inspector.scanner().mask_words(words)),
+                command_line(view.inspector.scanner().mask_command(words)),
             ),
         ),
         Objection::Bypass(file) => Note::new(

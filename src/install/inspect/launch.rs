@@ -59,6 +59,7 @@ pub fn launch(view: EntryView, mut wrapper: ProxyArgs) -> Launch {
     let (merged, _) = in_client.merged();
     Launch {
         name: entry.name().to_owned(),
+        client: entry.client.name.clone(),
         config: config.path.clone(),
         from_project: config.scope == Scope::Project,
         // An entry that is marked as disabled counts as such, even if its client ignores the mark.
