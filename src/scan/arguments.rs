@@ -5,6 +5,8 @@
 
 use std::ops::Range;
 
+use percent_encoding::percent_decode_str;
+
 use super::name::{self, Kind, is_among};
 use super::shapes::command::{self, Form};
 use super::shapes::{judge, role};
@@ -306,7 +308,7 @@ fn in_url(word: &str) -> Vec<Secret> {
             || role::of(previous.as_bytes()).is_some();
         let is_long = part.len() >= 16 || is_announced && part.len() >= 8;
         if is_long
-            && is_opaque(part)
+            && is_opaque(&percent_decode_str(part).decode_utf8_lossy())
             && !is_file
             && !(is_code && is_hash)
             && !value::contains(part.as_bytes(), "REDACTED")

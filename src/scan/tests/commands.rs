@@ -95,7 +95,7 @@ fn what_plainly_decides_which_code_runs_stays() {
         "https://raw.githubusercontent.com/a/b/<hex:40>/main.ts",
         "python|-u|server.py|-p|8000|-port|80|-profile|work",
         "--header|Accept: application/json|--header-env|A=B_TOKEN",
-        "https://h.io/v1/2025-06-18/mcp?toolsets=issues,pull_requests",
+        "https://h.io/v1/2025-06-18/mcp?toolsets=issues,pull_requests&features=docs%2Cdatabase%2Cdebugging",
         "npx|--no-auth|server|--secret|server.js",
     ] {
         assert_eq!(shown(&words(line)), words(line).join("|"));
