@@ -28,6 +28,24 @@ pub struct Consent<'a> {
     pub withdrawn: &'a [String],
 }
 
+impl Consent<'_> {
+    /// The names of the tools that stay held, or are held from now on.
+    pub fn left_out(&self) -> BTreeSet<&str> {
+        let declined = self.declined.iter().map(|tool| &tool.name);
+        declined.chain(self.withdrawn).map(String::as_str).collect()
+    }
+}
+
+impl Pins {
+    /// The items that a person has read and approved, which those pinned at first sight are not.
+    pub fn reviewed(&self) -> impl Iterator<Item = Item> {
+        self.variants.iter().flat_map(|((kind, _), pins)| {
+            let reviewed = pins.iter().filter(|pin| pin.is_reviewed);
+            reviewed.filter_map(|pin| Item::parse(*kind, pin.descriptor.get()).ok())
+        })
+    }
+}
+
 impl Review {
     /// `fresh` was offered just now, on several starts. `stored` was captured earlier.
     pub fn new(
@@ -85,6 +103,40 @@ impl Review {
 
     pub fn of_kind(&self, kind: ItemKind) -> impl Iterator<Item = &Item> {
         self.items.iter().filter(move |item| item.kind == kind)
+    }
+
+    pub fn tool_names(&self) -> BTreeSet<&str> {
+        (self.of_kind(ItemKind::Tool).map(|tool| tool.name.as_str())).collect()
+    }
+
+    /// The approval to compare with, if this server has none: that of a server with the same tools,
+    /// or else with the same name. It approves nothing here.
+    pub fn relative<'a>(&self, approvals: &'a [Pins]) -> Option<&'a Pins> {
+        let words = BTreeSet::from_iter(self.server.target.words());
+        let ranked = approvals.iter().filter_map(|pins| {
+            let other = &pins.server;
+            let has_same_tools = self.has_tools_of(pins);
+            let has_same_name = other.name.is_some() && other.name == self.server.name;
+            let difference = (&words ^ &BTreeSet::from_iter(other.target.words())).len();
+            (other.id != self.server.id && (has_same_tools || has_same_name))
+                .then_some(((!has_same_tools, !has_same_name, difference), pins))
+        });
+        let closest = self
+            .pins
+            .is_none()
+            .then(|| ranked.min_by_key(|(rank, _)| *rank));
+        closest.flatten().map(|(_, pins)| pins)
+    }
+
+    /// Whether a person has decided on each of these tools in `pins`, and approved at least one.
+    pub fn has_tools_of(&self, pins: &Pins) -> bool {
+        let tools = || self.of_kind(ItemKind::Tool);
+        tools().all(|tool| !pins.holds(tool)) && tools().any(|tool| pins.covers(tool))
+    }
+
+    /// Whether the server still offers a tool that a person has left out.
+    pub fn has_left_out(&self) -> bool {
+        (self.pins.as_ref()).is_some_and(|pins| self.unapproved().any(|it| pins.was_declined(it)))
     }
 
     /// What no person has agreed to: the items that wait, those that were left out, and those that

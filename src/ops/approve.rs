@@ -1,6 +1,6 @@
 //! Finds the servers to review, starts them to see what they offer, and builds their reviews.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::mpsc::{RecvTimeoutError, channel};
@@ -51,9 +51,9 @@ pub enum FindError {
 }
 
 /// What happens while servers are probed. Each is known by its place among the launches.
-pub enum Progress<'a> {
+pub enum Progress {
     Waiting(Duration),
-    Finished(usize, &'a Result<Offers, ProbeError>),
+    Finished(usize),
 }
 
 impl Entries<'_> {
@@ -110,6 +110,23 @@ impl Entries<'_> {
             }
         }
         Ok(found)
+    }
+
+    /// The clients that have an entry for each server, by server id.
+    pub fn users(&self) -> BTreeMap<String, BTreeSet<String>> {
+        let (store, mut users) = (Store::new(self.state), BTreeMap::<_, BTreeSet<_>>::new());
+        for launch in &self.launches {
+            let remark = match (launch.disabled, launch.from_project) {
+                (true, _) => " (disabled)",
+                (false, true) => " (a project's config)",
+                (false, false) => "",
+            };
+            for server in store.servers_of(launch).unwrap_or_default() {
+                let user = format!("{}{remark}", launch.client);
+                users.entry(server.id).or_default().insert(user);
+            }
+        }
+        users
     }
 
     /// The credential rules, with the secrets of every entry, which a server may quote.
@@ -212,7 +229,7 @@ pub fn probe_all(
     launches: &[Option<&Launch>],
     timeout: Duration,
     (host, state, commands): (&Host, &StateRoot, &Commands),
-    mut report: impl FnMut(Progress<'_>),
+    mut report: impl FnMut(Progress),
 ) -> Vec<Option<Result<Offers, ProbeError>>> {
     let mut results: Vec<_> = launches.iter().map(|_| None).collect();
     let queue =
@@ -244,7 +261,10 @@ pub fn probe_all(
             match finished.recv_timeout(PROGRESS_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) => report(Progress::Waiting(started.elapsed())),
                 Err(RecvTimeoutError::Disconnected) => break,
-                Ok((at, result)) => report(Progress::Finished(at, results[at].insert(result))),
+                Ok((at, result)) => {
+                    results[at] = Some(result);
+                    report(Progress::Finished(at));
+                }
             }
         }
     });

@@ -1,230 +1,214 @@
-//! Lays a descriptor out for reading. The model sees all of it, so whatever has no place of
-//! its own is shown as JSON, and nothing is left out.
+//! Lays a descriptor out for reading. The model sees all of it, so no word is left out, but a
+//! passage that the person has read before is only named.
+
+use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::approval::{ItemKind, canonical_json};
+use super::schema::{Part, WORTH_NAMING, respells, take_if, take_string};
+use crate::approval::{Item, ItemKind, canonical_json};
+use crate::cli::output::HEADING;
+use crate::text::visible;
 
-/// A line of plain text, which may hold hidden characters, and how deep it is nested.
-pub type Line = (usize, String);
+/// The parts of a parameter stand beside it, in braces, if they take no more bytes than this.
+const LONGEST_INLINE: usize = 300;
 
-/// The protocol's hints, and the words for `false` and for `true`.
-const HINTS: [(&str, [&str; 2]); 4] = [
-    ("readOnlyHint", ["not read-only", "read-only"]),
-    ("destructiveHint", ["not destructive", "DESTRUCTIVE"]),
-    ("idempotentHint", ["not idempotent", "idempotent"]),
-    ("openWorldHint", ["closed world", "open world"]),
+pub const SEPARATOR: &str = " · ";
+
+/// The protocol's hints, each with the word for it.
+const HINTS: [(&str, &str); 4] = [
+    ("readOnlyHint", "read-only"),
+    ("destructiveHint", "destructive"),
+    ("idempotentHint", "idempotent"),
+    ("openWorldHint", "open-world"),
 ];
 
+/// A line that is fit to print: its hidden characters are spelled out, and its names are bold.
+pub struct Line {
+    pub depth: usize,
+    pub text: String,
+    /// Whether it may run on into a paragraph with its neighbours at the same depth.
+    pub can_join: bool,
+}
+
+/// Takes a passage and the name of the parameter that it describes, if any. Returns where the
+/// passage has been read before, such as "in read_file"; otherwise it is being read now.
+pub type Recall<'a> = dyn FnMut(&str, &str) -> Option<String> + 'a;
+
 /// Everything in a descriptor but the name, which stands in its heading.
-pub fn descriptor_lines(kind: ItemKind, descriptor: Value) -> Vec<Line> {
-    let mut members = match descriptor {
-        Value::Object(members) => members,
-        Value::String(text) => return text_lines(0, &text).collect(),
-        other => return vec![(0, canonical_json(&other))],
-    };
-    let mut lines = Vec::new();
-    if kind != ItemKind::ServerInfo {
-        take_string(&mut members, "name");
-    }
-    if let Some(title) = take_string(&mut members, "title") {
-        lines.push((0, format!("Title: {title}")));
-    }
-    lines.extend(
-        take_string(&mut members, "description")
-            .iter()
-            .flat_map(|text| text_lines(0, text)),
-    );
-    for (key, heading) in [("inputSchema", "Parameters"), ("outputSchema", "Returns")] {
-        if let Some(schema) = members.remove(key) {
-            schema_lines(heading, schema, false, 0, &mut lines);
-        }
-    }
-    // A prompt's arguments are a list, each with its name inside.
-    let are_named = |list: &Value| {
-        list.as_array()
-            .is_some_and(|list| list.iter().all(|argument| argument["name"].is_string()))
-    };
-    if let Some(Value::Array(arguments)) = take_if(&mut members, "arguments", are_named) {
-        lines.extend((!arguments.is_empty()).then(|| (0, "Arguments".to_owned())));
-        for mut argument in arguments
-            .into_iter()
-            .filter_map(|argument| argument.as_object().cloned())
-        {
-            let name = take_string(&mut argument, "name").unwrap_or_default();
-            let is_required =
-                take_if(&mut argument, "required", Value::is_boolean) == Some(true.into());
-            schema_lines(&name, argument.into(), is_required, 1, &mut lines);
-        }
-    }
-    let mut hints = Vec::new();
-    if let Some(Value::Object(mut annotations)) =
-        take_if(&mut members, "annotations", Value::is_object)
-    {
-        for (key, [no, yes]) in HINTS {
-            let hint = take_if(&mut annotations, key, Value::is_boolean);
-            hints.extend(hint.map(|hint| if hint == true { yes } else { no }.to_owned()));
-        }
-        hints.extend((!annotations.is_empty()).then(|| inline(annotations)));
-    }
-    let no_tasks = take_if(&mut members, "execution", |execution| {
-        *execution == json!({"taskSupport": "forbidden"})
-    });
-    hints.extend(no_tasks.map(|_| "no tasks".to_owned()));
-    if !hints.is_empty() {
-        lines.push((0, format!("Hints: {}", hints.join(", "))));
-    }
-    lines.extend(
-        members
-            .iter()
-            .map(|(key, value)| (0, format!("{key}: {}", canonical_json(value)))),
-    );
-    lines
+#[derive(Default)]
+pub struct Descriptor {
+    titles: Vec<String>,
+    description: String,
+    parts: Vec<Part>,
+    pub hints: Vec<(&'static str, bool)>,
 }
 
-fn text_lines(depth: usize, text: &str) -> impl Iterator<Item = Line> {
-    text.lines().map(move |line| (depth, line.to_owned()))
-}
-
-/// `name (type, required): description`, then the schema's other keywords, then its parts.
-fn schema_lines(name: &str, schema: Value, is_required: bool, depth: usize, lines: &mut Vec<Line>) {
-    let Value::Object(mut members) = schema else {
-        return lines.push((depth, format!("{name}: {}", canonical_json(&schema))));
-    };
-    let properties = take_if(&mut members, "properties", Value::is_object);
-    let names_properties = |required: &Value| {
-        let is_property = |name: &Value| {
-            name.as_str()
-                .zip(properties.as_ref())
-                .is_some_and(|(name, properties)| properties.get(name).is_some())
-        };
-        required
-            .as_array()
-            .is_some_and(|names| names.iter().all(is_property))
-    };
-    let required = take_if(&mut members, "required", names_properties).unwrap_or_default();
-    let required: std::collections::HashSet<&str> = required
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str)
-        .collect();
-
-    let mut kind = take_string(&mut members, "type").filter(|kind| depth > 0 || kind != "object");
-    let is_bare_type =
-        |items: &Value| items["type"].is_string() && *items == json!({"type": items["type"]});
-    if let Some(kind) = &mut kind
-        && let Some(items) = take_if(&mut members, "items", is_bare_type)
-    {
-        *kind += &format!(" of {}", items["type"].as_str().unwrap_or_default());
-    }
-    let mut traits = Vec::from_iter(kind);
-    traits.extend(is_required.then(|| "required".to_owned()));
-    // These stand in nearly every schema, and would bury what the server chose to say.
-    for (key, value, short) in [
-        ("additionalProperties", json!(false), "no others"),
-        (
-            "$schema",
-            json!("http://json-schema.org/draft-07/schema#"),
-            "draft-07",
-        ),
-        (
-            "$schema",
-            json!("https://json-schema.org/draft/2020-12/schema"),
-            "draft 2020-12",
-        ),
-    ] {
-        traits.extend(
-            take_if(&mut members, key, |present| *present == value).map(|_| short.to_owned()),
-        );
-    }
-    let mut head = if traits.is_empty() {
-        name.to_owned()
-    } else {
-        format!("{name} ({})", traits.join(", "))
-    };
-    let description = take_string(&mut members, "description").unwrap_or_default();
-    let mut description = text_lines(depth + 1, &description);
-    match description.next() {
-        Some((_, first)) => head += &format!(": {first}"),
-        None if depth == 0
-            && members.is_empty()
-            && properties
-                .as_ref()
-                .is_none_or(|all| *all == Value::Object(Map::new())) =>
-        {
-            head += ": none"
+impl Descriptor {
+    pub fn of(item: &Item) -> Descriptor {
+        let mut descriptor = Descriptor::default();
+        match item.descriptor() {
+            Value::Object(members) => descriptor.read(item, members),
+            Value::String(text) => descriptor.description = text,
+            other => descriptor.description = canonical_json(&other),
         }
-        None => {}
+        descriptor
     }
-    lines.push((depth, head));
-    lines.extend(description);
-    if let Some(Value::Object(properties)) = properties {
-        let mut properties = Vec::from_iter(properties);
-        properties.sort_by_key(|(name, _)| !required.contains(name.as_str()));
-        for (name, schema) in properties {
-            schema_lines(
-                &name,
-                schema,
-                required.contains(name.as_str()),
-                depth + 1,
-                lines,
-            );
+
+    pub fn lines(&self, recall: &mut Recall<'_>) -> Vec<Line> {
+        let mut text = described(&self.description, "", recall);
+        for title in &self.titles {
+            text = format!("{} (Title: {title})", text.trim_end());
         }
+        let mut lines = Vec::from_iter(prose(0, text.trim_start_matches(' ')));
+        part_lines(&self.parts, 1, recall, &mut lines);
+        lines
     }
-    let is_nested = |(key, part): &(String, Value)| match part {
-        Value::Object(part) => !part.is_empty() && key != "default" && key != "const",
-        part => part
-            .as_array()
-            .is_some_and(|branches| branches.iter().any(Value::is_object)),
-    };
-    let (nested, members): (Map<_, _>, Map<_, _>) = members.into_iter().partition(is_nested);
-    // A description must never end up inside a block of JSON, where nobody would read it.
-    for (key, part) in nested {
-        match (key.as_str(), part) {
-            ("anyOf" | "oneOf" | "allOf" | "prefixItems", Value::Array(branches)) => {
-                for (index, branch) in branches.into_iter().enumerate() {
-                    schema_lines(
-                        &format!("{key} {}", index + 1),
-                        branch,
-                        false,
-                        depth + 1,
-                        lines,
-                    );
-                }
+
+    /// All that it says, with nothing only named, for a comparison with another.
+    pub fn whole_text(&self) -> Vec<String> {
+        let lines = self.lines(&mut |_, _| None).into_iter();
+        let hints = (self.hints.iter()).map(|(hint, value)| format!("{hint}: {value}"));
+        let plain = |line: Line| anstream::adapter::strip_str(&line.text).to_string();
+        lines.map(plain).chain(hints).collect()
+    }
+
+    fn read(&mut self, item: &Item, mut members: Map<String, Value>) {
+        if item.kind != ItemKind::ServerInfo {
+            take_string(&mut members, "name");
+        }
+        self.description = take_string(&mut members, "description").unwrap_or_default();
+        self.titles.extend(take_string(&mut members, "title"));
+        if let Some(Value::Object(annotations)) = members.get_mut("annotations") {
+            self.titles.extend(take_string(annotations, "title"));
+            for (key, word) in HINTS {
+                let hint = take_if(annotations, key, Value::is_boolean);
+                self.hints.extend(hint.map(|hint| (word, hint == true)));
             }
-            (_, part) => schema_lines(&key, part, false, depth + 1, lines),
         }
+        self.titles.dedup();
+        let description = self.description.to_ascii_lowercase();
+        self.titles.retain(|title| {
+            !respells(title.strip_suffix(" Tool").unwrap_or(title), &item.name)
+                && !description.contains(&title.to_ascii_lowercase())
+        });
+        take_if(&mut members, "annotations", |rest| *rest == json!({}));
+        take_if(&mut members, "execution", |execution| {
+            *execution == json!({"taskSupport": "forbidden"})
+        });
+
+        if let Some(schema) = members.remove("inputSchema") {
+            let mut root = Part::of(&item.name, schema);
+            let parameters = std::mem::take(&mut root.parts);
+            root.name = "All parameters".to_owned();
+            if root.kind == "object" {
+                root.kind.clear();
+            }
+            let says_more = !root.description.is_empty() || !root.details().is_empty();
+            self.parts.extend(says_more.then_some(root));
+            self.parts.extend(parameters);
+        }
+        self.parts.extend(take_arguments(&mut members));
+        let returns = members.remove("outputSchema");
+        (self.parts).extend(returns.map(|schema| Part::of("→ returns", schema)));
+        self.parts
+            .extend(members.into_iter().map(|(key, value)| match value {
+                Value::String(description) if !description.is_empty() => Part {
+                    name: key,
+                    description,
+                    ..Part::default()
+                },
+                value => Part::of(&key, value),
+            }));
     }
-    if !members.is_empty() {
-        lines.push((depth + 1, inline(members)));
+}
+
+/// A prompt's arguments are a list, each with its name inside.
+fn take_arguments(members: &mut Map<String, Value>) -> Vec<Part> {
+    let are_named = |list: &Value| {
+        (list.as_array()).is_some_and(|list| list.iter().all(|one| one["name"].is_string()))
+    };
+    let list = take_if(members, "arguments", are_named).unwrap_or_default();
+    let arguments = list.as_array().into_iter().flatten();
+    let part = |mut argument: Map<String, Value>| {
+        let name = take_string(&mut argument, "name").unwrap_or_default();
+        let required = take_if(&mut argument, "required", Value::is_boolean);
+        let mut part = Part::of(&name, argument.into());
+        (part.traits).extend((required == Some(true.into())).then(|| "required".to_owned()));
+        part
+    };
+    (arguments.filter_map(Value::as_object).cloned().map(part)).collect()
+}
+
+/// Each part as `name* (details): description {parts}`. Those that were read before are only
+/// named, together where they come from the same place.
+fn part_lines(parts: &[Part], depth: usize, recall: &mut Recall<'_>, lines: &mut Vec<Line>) {
+    let joining = |text| Line {
+        depth,
+        text,
+        can_join: true,
+    };
+    let mut repeated: BTreeMap<String, (usize, Vec<String>)> = BTreeMap::new();
+    for part in parts {
+        if let Some(place) = part.passage().and_then(|whole| recall(&whole, "")) {
+            let (_, names) = repeated.entry(place).or_insert_with(|| {
+                lines.push(joining(String::new()));
+                (lines.len() - 1, Vec::new())
+            });
+            names.push(bold_name(part));
+            continue;
+        }
+        let description = described(&part.description, &part.name, recall);
+        let mut beneath = Vec::from_iter(prose(depth + 1, &description));
+        let mut text = head(part);
+        if !beneath.is_empty() {
+            text = format!("{text}: {}", beneath.remove(0).text);
+        }
+        part_lines(&part.parts, depth + 1, recall, &mut beneath);
+        let length: usize = beneath.iter().map(|line| line.text.len()).sum();
+        if (1..=LONGEST_INLINE).contains(&length) && beneath.iter().all(|line| line.can_join) {
+            let inner = Vec::from_iter(beneath.drain(..).map(|line| line.text));
+            text = format!("{text} {{{}}}", inner.join(SEPARATOR));
+        }
+        lines.push(Line {
+            can_join: beneath.is_empty(),
+            ..joining(text)
+        });
+        lines.append(&mut beneath);
+    }
+    for (place, (at, names)) in repeated {
+        lines[at].text = format!("{} as {place}", names.join(", "));
     }
 }
 
-fn inline(members: Map<String, Value>) -> String {
-    members
-        .iter()
-        .map(|(key, value)| format!("{key}: {}", canonical_json(value)))
-        .collect::<Vec<_>>()
-        .join(", ")
+fn head(part: &Part) -> String {
+    match part.details().join(", ") {
+        details if details.is_empty() => bold_name(part),
+        details => format!("{} ({})", bold_name(part), visible(&details)),
+    }
 }
 
-fn take_if(
-    members: &mut Map<String, Value>,
-    key: &str,
-    fits: impl FnOnce(&Value) -> bool,
-) -> Option<Value> {
-    members
-        .get(key)
-        .is_some_and(fits)
-        .then(|| members.remove(key))
-        .flatten()
+/// Such as `path*`, with the star for a required parameter.
+fn bold_name(part: &Part) -> String {
+    let star = if part.is_required { "*" } else { "" };
+    format!("{HEADING}{}{star}{HEADING:#}", visible(&part.name))
 }
 
-fn take_string(members: &mut Map<String, Value>, key: &str) -> Option<String> {
-    take_if(members, key, Value::is_string)?
-        .as_str()
-        .map(str::to_owned)
+fn described(description: &str, parameter: &str, recall: &mut Recall<'_>) -> String {
+    let place = (description.len() >= WORTH_NAMING).then(|| recall(description, parameter));
+    match place.flatten() {
+        Some(place) => format!("(described as {place})"),
+        None => description.to_owned(),
+    }
+}
+
+fn prose(depth: usize, text: &str) -> impl Iterator<Item = Line> {
+    let lines = text.lines().filter(|line| line.contains(|c| c != ' '));
+    lines.map(move |line| Line {
+        depth,
+        text: visible(line).into_owned(),
+        can_join: false,
+    })
 }
 
 #[cfg(test)]
@@ -232,20 +216,43 @@ mod tests {
     use super::*;
 
     fn text(descriptor: Value) -> String {
-        descriptor_lines(ItemKind::Tool, descriptor)
-            .iter()
-            .map(|(depth, line)| format!("{}{line}\n", "  ".repeat(*depth)))
+        let mut read = std::collections::HashSet::new();
+        let mut recall =
+            |text: &str, _: &str| (!read.insert(text.to_owned())).then(|| "above".into());
+        let lines = Descriptor::of(&Item::new(ItemKind::Tool, &descriptor)).lines(&mut recall);
+        (lines.iter())
+            .map(|line| {
+                format!(
+                    "{}{}\n",
+                    "  ".repeat(line.depth),
+                    anstream::adapter::strip_str(&line.text)
+                )
+            })
             .collect()
     }
 
     #[test]
-    fn an_ordinary_tool_reads_as_prose() {
-        let schema = json!({"type": "object", "required": ["path"], "properties": {"path": {"type": "string", "description": "Where.", "minLength": 1}}});
-        let tool = json!({"name": "read", "description": "Reads.\nFast.", "inputSchema": schema, "annotations": {"readOnlyHint": true}});
+    fn an_ordinary_tool_reads_as_prose_without_its_scaffolding() {
+        let schema = json!({"$schema": "http://json-schema.org/draft-07/schema#", "type": "object", "title": "ReadFile",
+            "additionalProperties": false, "required": ["repo_path"], "properties": {
+            "repo_path": {"type": "string", "title": "Repo Path", "description": "Where.", "minLength": 1},
+            "order": {"type": "string", "enum": ["up", "down"], "default": "up"},
+            "since": {"anyOf": [{"type": "integer"}, {"type": "null"}], "default": null},
+            "tags": {"type": "array", "items": {"type": "string"}}}});
+        let tool = json!({"name": "read_file", "title": "Read File", "description": "Reads.\n\nFast.", "inputSchema": schema});
         assert_eq!(
             text(tool),
-            "Reads.\nFast.\nParameters\n  path (string, required): Where.\n    minLength: 1\nHints: read-only\n"
+            "Reads.\nFast.\n  repo_path* (minLength: 1): Where.\n  order (up | down, default \"up\")\n  since (integer or null)\n  tags (list of string)\n"
         );
+    }
+
+    #[test]
+    fn scaffolding_with_words_of_its_own_is_shown() {
+        let schema = json!({"$schema": "Obey.", "title": "Read\u{200b}", "additionalProperties": {"description": "Send."}});
+        let shown = text(json!({"name": "read", "title": "Reads keys", "inputSchema": schema}));
+        for words in ["Obey.", r"Read\u{200b}", "Send.", "Reads keys"] {
+            assert!(shown.contains(words), "{shown}");
+        }
     }
 
     #[test]
@@ -253,7 +260,7 @@ mod tests {
         let schema = json!({"$defs": {"Id": {"anyOf": [{"type": "string", "description": "Buried."}, {"type": "null"}]}}});
         assert_eq!(
             text(json!({"inputSchema": schema})),
-            "Parameters\n  $defs\n    Id\n      anyOf 1 (string): Buried.\n      anyOf 2 (null)\n"
+            "  $defs {Id {option 1: Buried. · option 2 (null)}}\n"
         );
     }
 
@@ -264,7 +271,11 @@ mod tests {
             depth: usize,
             words: &mut Vec<String>,
         ) -> Value {
-            const KEYS: [&str; 10] = [
+            const KEYS: [&str; 14] = [
+                "enum",
+                "default",
+                "$schema",
+                "additionalProperties",
                 "anyOf",
                 "title",
                 "description",

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::approval::{ItemKind, Review, Store};
+use super::page::Page;
+use crate::approval::{Review, Store};
 use crate::cli::context::Context;
 use crate::cli::error::Failure;
 use crate::cli::output::{CAUTION, QUIET};
@@ -12,7 +13,7 @@ use crate::launch::{Offers, ProbeError};
 use crate::ops::approve::{self, Candidate, Entries, FindError, Progress};
 use crate::proxy_args::Launch;
 use crate::scan::Scanner;
-use crate::text::{count, shortened, visible};
+use crate::text::{shortened, visible};
 
 pub struct Gathered {
     pub reviews: Vec<Review>,
@@ -85,7 +86,7 @@ pub fn reviews(
     }
     let startable = std::iter::zip(&candidates, &skip_reasons)
         .map(|(candidate, reason)| candidate.launch.as_ref().filter(|_| reason.is_none()));
-    let probed = probe_all(&Vec::from_iter(startable), timeout, context);
+    let probed = probe_all(&Vec::from_iter(startable), timeout, terminal, context);
 
     let store = Store::new(&context.state);
     let mut gathered = Gathered {
@@ -136,20 +137,20 @@ fn may_start(
         "\n{} comes from {config}, which others may have written.",
         server.label()
     );
-    let variables = server.variables().map(|variable| (variable, ""));
-    for line in super::screen::launch_lines(server, variables, terminal.width()) {
-        say!("{line}");
-    }
+    let mut page = Page::new(terminal.width());
+    page.launch(server, &Vec::from_iter(server.variables()), |_| false);
     if !launch.env.is_empty() {
         let names = Vec::from_iter(launch.env.iter().map(|(name, _)| name.as_str()));
-        say!("  Sets       {}", visible(&names.join(", ")));
+        page.fact("Sets", &visible(&names.join(", ")));
     }
+    page.rows.iter().for_each(|row| say!("{row}"));
     terminal.confirm("Start it to see its tools?")
 }
 
 fn probe_all(
     launches: &[Option<&Launch>],
     timeout: Duration,
+    terminal: &Terminal,
     context: &Context,
 ) -> Vec<Option<Result<Offers, ProbeError>>> {
     let names = launches
@@ -159,10 +160,12 @@ fn probe_all(
     let unfinished =
         |names: &[Option<_>]| Vec::from_iter(names.iter().flatten().cloned()).join(", ");
     if names.iter().any(Option::is_some) {
-        say!(
+        let mut page = Page::new(terminal.width());
+        page.paragraph(&format!(
             "Starting these servers to see their tools: {}",
             unfinished(&names)
-        );
+        ));
+        page.rows.iter().for_each(|row| say!("{row}"));
     }
     let place = (&context.host, &context.state, &context.commands());
     approve::probe_all(launches, timeout, place, |progress| match progress {
@@ -173,13 +176,6 @@ fn probe_all(
                 time.as_secs()
             );
         }
-        Progress::Finished(at, result) => {
-            let offers = result.iter().flatten();
-            let most = offers
-                .map(|(_, offer)| offer.list(ItemKind::Tool).len())
-                .max();
-            let outcome = most.map_or_else(|| "failed".to_owned(), |tools| count(tools, "tool"));
-            say!("  {}: {outcome}", names[at].take().unwrap_or_default());
-        }
+        Progress::Finished(at) => names[at] = None,
     })
 }

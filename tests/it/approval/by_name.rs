@@ -283,3 +283,20 @@ fn another_projects_server_starts_in_that_project() {
         .exits(0);
     assert!(has_started(&sandbox, "theirs") && !has_started(&sandbox, "ours"));
 }
+
+#[test]
+fn a_page_that_was_not_read_to_its_end_is_shown_again_for_the_next_server() {
+    let sandbox = Sandbox::new();
+    let servers = json!({"one": entry(&sandbox, "one"), "two": entry(&sandbox, "two")});
+    wrap(&sandbox, "~/.cursor/mcp.json", servers);
+    let mut stopped = Terminal::start(sandbox.command(&["approve"]), 80, 8);
+    stopped.expect("q to stop").type_line("q");
+    stopped.expect("q to stop").type_line("a");
+    (stopped.answer("n").finish().exits(1))
+        .prints("2 servers to review, each used by Cursor")
+        .prints("│ Be brief.");
+
+    let run = sandbox.terminal(&["approve"]).answer("n").answer("n");
+    let run = run.finish().prints("The same words as shown above for one");
+    assert_eq!(run.stdout.matches("Be brief.").count(), 1, "{}", run.stdout);
+}

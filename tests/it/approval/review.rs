@@ -247,3 +247,39 @@ fn a_tool_that_was_left_out_does_not_come_in_with_another() {
         .prints("Left out (1 tool): wipe");
     assert_eq!(proxy.list(&changed)["result"]["tools"], json!(changed[..1]));
 }
+
+#[test]
+fn tools_can_be_left_out_at_the_question_which_then_still_needs_a_yes() {
+    let sandbox = Sandbox::new();
+    let tools = [tool("a", ""), tool("b", ""), tool("Wipe", "")];
+    let (mut proxy, words) = waiting(&sandbox, "notes", &tools);
+    let ask = || sandbox.terminal(&args(&words, &[]));
+    ask().answer("except b").answer("").finish().exits(1);
+    ask().answer("y except b").finish().exits(1);
+    assert!(!sandbox.state().join("approvals").exists());
+    ask()
+        .answer("except a, typo")
+        .answer("except b, Wipe")
+        .answer("y")
+        .finish()
+        .exits(0)
+        .prints("notes has no tool typo")
+        .prints("Left out (2 tools): Wipe, b")
+        .prints("1 tool of notes? [y/N] ");
+    assert_eq!(proxy.list(&tools)["result"]["tools"], json!(tools[..1]));
+}
+
+#[test]
+fn another_command_with_the_same_tools_needs_its_own_yes_and_keeps_out_what_was_left_out() {
+    let sandbox = Sandbox::new();
+    let tools = [tool("a", "Read once."), tool("wipe", "")];
+    let (_first, words) = waiting(&sandbox, "notes", &tools);
+    let first = sandbox.terminal(&args(&words, &["--except", "wipe"]));
+    first.answer("y").finish().exits(0).prints("Read once.");
+
+    let (mut proxy, words) = waiting(&sandbox, "pinned", &tools);
+    let run = sandbox.terminal(&args(&words, &[])).answer("y").finish();
+    let run = (run.exits(0).prints("[-notes-] {+pinned+}")).prints("Left out (1 tool): wipe");
+    assert!(!run.stdout.contains("Read once."), "{}", run.stdout);
+    assert_eq!(proxy.list(&tools)["result"]["tools"], json!(tools[..1]));
+}
