@@ -12,6 +12,7 @@ use std::{env, fs};
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=clients");
+    println!("cargo::rerun-if-changed=flags");
     println!("cargo::rerun-if-changed=rules");
     println!("cargo::rerun-if-changed=servers");
     let out = PathBuf::from(env::var("OUT_DIR")?);

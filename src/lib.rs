@@ -21,6 +21,7 @@ mod client;
 mod commands;
 mod config;
 mod digest;
+
 mod guard;
 mod host;
 mod install;

@@ -43,7 +43,7 @@ impl Store {
             self.state.write(&file("offers", id), &others)?;
         }
         let mut sightings = self
-            .history(id)?
+            .or_start_afresh(&file("servers", id), self.history(id))?
             .map_or_else(Vec::new, |history| history.sightings);
         let mut forgotten = None;
         if let Some(capture) = offer.capture() {

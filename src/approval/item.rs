@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::canonical::canonical_json;
 use super::meaning::{normal_form, without_times};
-use super::redaction::redacted;
+use super::redaction::{MARKER, redacted};
 use crate::digest::sha256_hex;
 use crate::scan::Scanner;
 
@@ -121,9 +121,11 @@ impl Item {
 
     /// The item with `[REDACTED]` in place of each credential, if it holds any.
     pub fn redacted(&self, scanner: &Scanner) -> Option<Item> {
-        let descriptor = self.descriptor();
-        let redacted = redacted(&descriptor, scanner);
-        (redacted != descriptor).then(|| Item::new(self.kind, &redacted))
+        redacted(&self.canonical, scanner).map(|redacted| Item::new(self.kind, &redacted))
+    }
+
+    pub fn has_redacted_name(&self) -> bool {
+        self.name.contains(MARKER)
     }
 
     /// A text that two items share if they differ only in ways that mean nothing.

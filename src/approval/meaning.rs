@@ -57,9 +57,15 @@ pub fn normal_form(descriptor: &mut Value) {
     }
 }
 
+/// The protocol's optional members that have no default. Any other key is words for the model.
+const OPTIONAL: &str = "title description outputSchema mimeType audience priority lastModified";
+
 /// Removes the optional members that are null, or that say what their absence would.
 fn drop_defaults(members: &mut Map<String, Value>, defaults: Value) {
-    members.retain(|key, value| !value.is_null() && *value != defaults[key]);
+    members.retain(|key, value| match defaults.get(key) {
+        Some(default) => !value.is_null() && value != default,
+        None => !(value.is_null() && OPTIONAL.split(' ').any(|known| known == key)),
+    });
 }
 
 fn normal_schema(schema: &mut Value) {

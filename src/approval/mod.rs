@@ -3,12 +3,14 @@
 mod allowances;
 mod canonical;
 mod captures;
+mod confirmations;
 mod flags;
 mod identity;
 mod item;
 mod listing;
 mod meaning;
 mod offer;
+mod pauses;
 mod pin_files;
 mod pins;
 mod project;
@@ -22,11 +24,13 @@ mod withheld;
 
 pub use allowances::{Allowance, Allowances, EVERY_SERVER};
 pub use canonical::canonical_json;
+pub use confirmations::{CONFIRMATION_LIFE, UnconfirmedCall};
 pub use flags::{Flag, flags};
 pub use identity::{Server, Target};
 pub use item::{Item, ItemKind};
 pub use listing::{Listing, ListingError, parse_items};
 pub use offer::Offer;
+pub use pauses::Pause;
 pub use pins::{Cover, Pins};
 pub use review::{Consent, Review};
 pub use standing::Status;

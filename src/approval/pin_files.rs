@@ -116,6 +116,7 @@ impl Pins {
         let mut pins = Pins::from_files(approval, PinsFile::default());
         pins.is_inherited = true;
         pins.unseen = [
+            ItemKind::Variable,
             ItemKind::ServerInfo,
             ItemKind::Prompt,
             ItemKind::ResourceTemplate,

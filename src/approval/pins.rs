@@ -8,6 +8,7 @@ use super::identity::Server;
 use super::item::{Item, ItemKind};
 use super::meaning::fills_redactions;
 use super::redaction::MARKER;
+use super::variables::was_always_stored;
 use crate::digest::sha256_hex;
 use crate::scan::Scanner;
 
@@ -58,7 +59,9 @@ impl Pins {
 
     pub fn cover(&self, item: &Item) -> Option<Cover> {
         let pins = self.variants_of(item);
-        if pins.iter().any(|pin| pin.sha256 == item.sha256) {
+        // The server has its variables before anything can be recorded.
+        let is_running_unseen = item.kind == ItemKind::Variable && self.awaits_first_sight(item);
+        if is_running_unseen || pins.iter().any(|pin| pin.sha256 == item.sha256) {
             return Some(Cover::AsOffered);
         }
         let meaning = item.meaning(false);
@@ -89,7 +92,7 @@ impl Pins {
 
     /// Whether a person has yet to decide on `item`.
     pub fn holds(&self, item: &Item) -> bool {
-        !self.is_unseen(item.kind) && !self.covers(item) && !self.was_declined(item)
+        !self.awaits_first_sight(item) && !self.covers(item) && !self.was_declined(item)
     }
 
     pub fn was_declined(&self, item: &Item) -> bool {
@@ -106,6 +109,12 @@ impl Pins {
 
     pub fn is_unseen(&self, kind: ItemKind) -> bool {
         self.unseen.contains(&kind)
+    }
+
+    /// Whether `item` will be recorded without a review, because the approval could not cover it.
+    pub fn awaits_first_sight(&self, item: &Item) -> bool {
+        self.is_unseen(item.kind)
+            && !(item.kind == ItemKind::Variable && was_always_stored(&item.name))
     }
 
     pub fn names(&self, kind: ItemKind) -> impl Iterator<Item = &str> {
@@ -137,11 +146,12 @@ impl Pins {
 
     /// Pins `items` without a review, unless their kind has been seen before.
     pub fn record_first_sight(&mut self, kind: ItemKind, items: &[Item], now_ms: u64) {
-        if self.unseen.remove(&kind) {
-            items
-                .iter()
-                .for_each(|item| self.insert(item, now_ms, false, false));
+        for item in items {
+            if self.awaits_first_sight(item) {
+                self.insert(item, now_ms, false, false);
+            }
         }
+        self.unseen.remove(&kind);
     }
 
     pub(super) fn decline(&mut self, tool: &Item) {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::identity::{Server, is_server_id};
 use super::item::{Item, ItemKind};
-use super::pin_files::ApprovalFile;
+use super::pin_files::{ApprovalFile, PinsFile};
 use super::pins::Pins;
 use super::review::{Consent, Review};
 use crate::state::{FileStamp, StateError, StateRoot, Stored};
@@ -77,7 +77,12 @@ impl Store {
             );
             return Err(StateError::Damaged { path, reason });
         }
-        Ok(Some(match self.state.read(&file("pins", server_id))? {
+        let rest = match self.state.read(&file("pins", server_id)) {
+            // What it held waits for a review, which writes it anew.
+            Err(StateError::Damaged { .. }) => Some(PinsFile::default()),
+            rest => rest?,
+        };
+        Ok(Some(match rest {
             Some(rest) => Pins::from_files(approval, rest),
             None => {
                 let last_run = self.history(server_id).ok().flatten();

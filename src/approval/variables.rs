@@ -30,13 +30,15 @@ const INTERPRETERS: [(&str, &str); 7] = [
 /// The dynamic linker reads these, and the shell behind a launcher script the last.
 const ANY_PROGRAM: &str = "LD_AUDIT LD_LIBRARY_PATH LD_PRELOAD DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH DYLD_FRAMEWORK_PATH BASH_ENV";
 
+/// The only ones that version 0.1 stored.
+const STORED_BY_0_1: &str = "BASH_ENV CLASSPATH DOTNET_STARTUP_HOOKS DYLD_INSERT_LIBRARIES DYLD_LIBRARY_PATH \
+    JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS LD_AUDIT LD_LIBRARY_PATH LD_PRELOAD NODE_OPTIONS NODE_PATH \
+    NPM_CONFIG_REGISTRY PERL5LIB PERL5OPT PIP_EXTRA_INDEX_URL PIP_INDEX_URL PYTHONHOME PYTHONPATH \
+    PYTHONSTARTUP RUBYLIB RUBYOPT UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL _JAVA_OPTIONS";
+
 /// Whether the variable `name` can load code into the server that `command` starts. A program that
 /// is no known interpreter may be a script for any of them.
 pub fn loads_code(name: &str, command: &[String]) -> bool {
-    let has = |list: &str, word: &str| {
-        list.split(' ')
-            .any(|known| known.eq_ignore_ascii_case(word))
-    };
     let Some((programs, _)) = INTERPRETERS
         .iter()
         .find(|(_, variables)| has(variables, name))
@@ -50,6 +52,16 @@ pub fn loads_code(name: &str, command: &[String]) -> bool {
         || command
             .iter()
             .any(|word| has(programs, &program_name(word)))
+}
+
+/// Whether an approval from version 0.1 says anything about the variable `name`.
+pub fn was_always_stored(name: &str) -> bool {
+    has(STORED_BY_0_1, name)
+}
+
+fn has(list: &str, word: &str) -> bool {
+    list.split(' ')
+        .any(|known| known.eq_ignore_ascii_case(word))
 }
 
 #[cfg(test)]

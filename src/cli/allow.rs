@@ -5,7 +5,7 @@ use serde_json::json;
 use super::approve::hex_digits;
 use super::context::Context;
 use super::error::{Failure, Outcome};
-use super::output::{self, COMMAND, GOOD, HEADING, QUIET};
+use super::output::{self, COMMAND, GOOD, HEADING, QUIET, local_time};
 use super::prompt::Terminal;
 use crate::approval::{EVERY_SERVER, FINGERPRINT_DIGITS, Server, Store};
 use crate::ops::allow::{Choice, Known, set_allowed};
@@ -264,11 +264,4 @@ fn describe(
 
 fn label(server: Option<&Server>) -> String {
     server.map_or_else(|| "every server".to_owned(), Server::label)
-}
-
-fn local_time(time_ms: u64) -> String {
-    let time = jiff::Timestamp::from_millisecond(time_ms as i64).unwrap_or_default();
-    time.to_zoned_datetime(jiff::tz::TimeZone::system())
-        .strftime("%F %T")
-        .to_string()
 }

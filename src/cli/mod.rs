@@ -6,6 +6,8 @@ mod output;
 mod allow;
 mod approve;
 mod clients;
+mod command;
+mod confirm;
 mod context;
 mod demo;
 mod doctor;
@@ -14,6 +16,7 @@ mod install;
 mod layout;
 mod list;
 mod login;
+mod pause;
 mod policy;
 mod prompt;
 mod proxy;
@@ -25,159 +28,6 @@ mod selection;
 mod self_test;
 mod uninstall;
 
-use std::path::PathBuf;
-use std::process::ExitCode;
-
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-
-use crate::proxy_args::ProxyArgs;
-use crate::text::cause;
+pub use command::main;
 use context::Context;
 use error::{Failure, Outcome};
-
-/// A guard in front of the MCP servers that your AI clients launch
-#[derive(Parser)]
-#[command(name = "sunglasses", version, max_term_width = 100, after_help = GETTING_STARTED)]
-struct Cli {
-    /// Keep records, approvals and receipts here [default: ~/.sunglasses/proxy]
-    #[arg(
-        long,
-        global = true,
-        value_name = "PATH",
-        help_heading = "Global options"
-    )]
-    state_root: Option<PathBuf>,
-
-    #[command(subcommand)]
-    command: Command,
-}
-
-const GETTING_STARTED: &str = "\
-Getting started:
-  sunglasses install --all    wrap every server of every client
-  sunglasses approve          review their tools
-  sunglasses doctor           check that all is sound";
-
-#[derive(Subcommand)]
-enum Command {
-    Install(install::Args),
-    Uninstall(uninstall::Args),
-    List(list::Args),
-    Doctor(doctor::Args),
-    Approve(approve::Args),
-    Revoke(revoke::Args),
-    Allow(allow::Args),
-    Scan(scan::Args),
-    Receipts(receipts::Args),
-    Policy(policy::Args),
-    Login(login::LoginArgs),
-    Logout(login::LogoutArgs),
-    Clients(clients::Args),
-    Proxy(proxy::Args),
-    Demo(demo::Args),
-    Completions(reference::CompletionsArgs),
-    Man(reference::ManArgs),
-}
-
-/// Runs the command that the process's arguments name.
-pub fn main() -> ExitCode {
-    let (cli, name) = parse();
-    let usual_code = cli.command.failure_code();
-    let outcome = Context::new(cli.state_root).and_then(|context| {
-        layout::use_rules(&context.state);
-        cli.command.run(&context)
-    });
-    let outcome = outcome.and_then(|code| match output::lost() {
-        Some(error) => Err(
-            Failure::new(format!("cannot write its output: {}", cause(error))).hint(
-                "Any change that it was asked for has been made. Check where the output goes.",
-            ),
-        ),
-        None => Ok(code),
-    });
-    ExitCode::from(outcome.unwrap_or_else(|failure| {
-        failure.report(&name);
-        failure.code().unwrap_or(usual_code)
-    }))
-}
-
-/// The arguments, and the name of their command.
-fn parse() -> (Cli, String) {
-    // A wrapped entry starts with every client, and need not pay for defining the other commands.
-    let words: Option<Vec<String>> = std::env::args_os()
-        .skip(1)
-        .map(|word| word.into_string().ok())
-        .collect();
-    if let Some(wrapper) = words.and_then(|words| ProxyArgs::parse(&words)) {
-        let cli = Cli {
-            state_root: wrapper.state_root.clone(),
-            command: Command::Proxy(wrapper.into()),
-        };
-        return (cli, "proxy".to_owned());
-    }
-    let matches = Cli::command()
-        .try_get_matches()
-        .unwrap_or_else(|error| exit_for(error));
-    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| exit_for(error));
-    (
-        cli,
-        matches.subcommand_name().unwrap_or_default().to_owned(),
-    )
-}
-
-/// Prints help or a usage error. The latter repeats the word at fault, which may be a credential.
-fn exit_for(error: clap::Error) -> ! {
-    let text = error.render().to_string();
-    if error.use_stderr()
-        && let masked = layout::masked(&text)
-        && masked != text
-    {
-        warn!("{}", masked.trim_end());
-        std::process::exit(error.exit_code());
-    }
-    error.exit()
-}
-
-impl Command {
-    fn run(self, context: &Context) -> Outcome {
-        // The commands that read configs say this in their own reports.
-        if matches!(
-            self,
-            Command::Allow(_)
-                | Command::Receipts(_)
-                | Command::Policy(_)
-                | Command::Scan(_)
-                | Command::Clients(_)
-        ) {
-            context.note_older_runtime();
-        }
-        match self {
-            Command::Install(args) => install::run(args, context),
-            Command::Uninstall(args) => uninstall::run(args, context),
-            Command::List(args) => list::run(args, context),
-            Command::Doctor(args) => doctor::run(args, context),
-            Command::Approve(args) => approve::run(args, context),
-            Command::Revoke(args) => revoke::run(args, context),
-            Command::Allow(args) => allow::run(args, context),
-            Command::Scan(args) => scan::run(args, context),
-            Command::Receipts(args) => receipts::run(args, context),
-            Command::Policy(args) => policy::run(args, context),
-            Command::Login(args) => login::login(args, context),
-            Command::Logout(args) => login::logout(args, context),
-            Command::Clients(args) => clients::run(args, context),
-            Command::Proxy(args) => proxy::run(args, context),
-            Command::Demo(args) => demo::run(args, context),
-            Command::Completions(args) => reference::completions(args),
-            Command::Man(args) => reference::man(args),
-        }
-    }
-
-    /// The exit code of a [`Failure`] that names none.
-    fn failure_code(&self) -> u8 {
-        use Command::*;
-        match self {
-            Approve(_) | Revoke(_) | Allow(_) | Login(_) | Logout(_) | Proxy(_) | Demo(_) => 1,
-            _ => 2,
-        }
-    }
-}

@@ -95,3 +95,11 @@ pub fn terminal_size() -> Option<(usize, usize)> {
     terminal_size::terminal_size_of(std::io::stdout())
         .map(|(width, height)| (width.0.into(), height.0.into()))
 }
+
+/// A time in milliseconds since 1970, as this machine's clock shows it.
+pub fn local_time(time_ms: u64) -> String {
+    let time = jiff::Timestamp::from_millisecond(time_ms as i64).unwrap_or_default();
+    time.to_zoned_datetime(jiff::tz::TimeZone::system())
+        .strftime("%F %T")
+        .to_string()
+}

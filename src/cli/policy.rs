@@ -119,7 +119,11 @@ fn suggest(filter: Filter, json: bool, context: &Context) -> Outcome {
         );
         return Err(Failure::new("the receipts hold no matching tool calls").hint(hint));
     }
-    say!("{}", output::escape_hidden(&draft.text(!json)));
+    let destructive = crate::policy::destructive_tools(&context.state)?;
+    say!(
+        "{}",
+        output::escape_hidden(&draft.text(&destructive, !json))
+    );
     let check = context.suggest(&["policy", "check", "FILE"]);
     warn!("Save and edit this draft, then run: {COMMAND}{check}{COMMAND:#}");
     Ok(0)

@@ -2,9 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::CommandFactory;
-
-use super::{Cli, Outcome};
+use super::error::Outcome;
 
 /// Print the completion script for a shell
 #[derive(clap::Args)]
@@ -25,20 +23,20 @@ pub struct ManArgs {
     dir: Option<PathBuf>,
 }
 
-pub fn completions(args: CompletionsArgs) -> Outcome {
+pub fn completions(args: CompletionsArgs, mut command: clap::Command) -> Outcome {
     let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut Cli::command(), "sunglasses", &mut script);
+    clap_complete::generate(args.shell, &mut command, "sunglasses", &mut script);
     say!("{}", String::from_utf8_lossy(&script));
     Ok(0)
 }
 
-pub fn man(args: ManArgs) -> Outcome {
+pub fn man(args: ManArgs, command: clap::Command) -> Outcome {
     if let Some(dir) = args.dir {
         fs_err::create_dir_all(&dir)?;
-        clap_mangen::generate_to(Cli::command(), dir)?;
+        clap_mangen::generate_to(command, dir)?;
     } else {
         let mut page = Vec::new();
-        clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+        clap_mangen::Man::new(command).render(&mut page)?;
         say!("{}", String::from_utf8_lossy(&page));
     }
     Ok(0)

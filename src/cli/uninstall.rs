@@ -18,7 +18,7 @@ pub struct Args {
 
 const EXAMPLES: &str = "\
 Examples:
-  sunglasses uninstall github    one entry of ./.mcp.json
+  sunglasses uninstall github    its wrap in ./.mcp.json, or else in any client
   sunglasses uninstall --all     every wrap, those in other projects too";
 
 pub fn run(args: Args, context: &Context) -> Outcome {

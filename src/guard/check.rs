@@ -1,5 +1,6 @@
 //! What every check is given, and what it can answer.
 
+use super::masked_values::MaskedValues;
 use super::refusal::Refusal;
 use super::request::{Request, RequestKind};
 use super::settings::Settings;
@@ -19,6 +20,8 @@ pub enum Verdict {
     /// Passes the message with these changes. Later checks see the changed message.
     Edit(Vec<Splice>),
     Refuse(Refusal),
+    /// Answers a request with this result, instead of passing it on.
+    Answer(serde_json::Value),
     /// Leaves out a message that nobody waits for.
     Drop,
     /// Holds this message alone. It later goes through all the checks again, so a check must not
@@ -31,8 +34,10 @@ pub enum Verdict {
 pub enum Need {
     /// The server's whole list of this kind.
     List(ItemKind),
-    /// The reply to [`Request::own_call`]. The number tells it from the replies that others wait for.
-    OwnCall(u32),
+    /// The reply to [`Request::own_request`]. The number tells it from the replies that others wait for.
+    OwnRequest(u64),
+    /// An earlier call that waits for a request of the proxy's own to the server.
+    EarlierCall,
     /// A store that is waiting for a lock or for the disk.
     Store,
 }
@@ -48,6 +53,8 @@ pub struct Context<'a> {
     pub scanner: &'a Scanner,
     pub policy: Option<&'a PolicyEngine>,
     pub stores: &'a mut dyn Stores,
+    /// Shared by the check that masks values and the one that puts them back.
+    pub masked_values: &'a mut MaskedValues,
     /// The refusals of earlier checks that are only logged, and did not stop the message.
     pub unenforced: Vec<Refusal>,
     /// The refusal that masking has made unnecessary, for the receipt.
@@ -80,6 +87,14 @@ macro_rules! or_refuse {
 pub(super) use {or_refuse, or_wait};
 
 impl Verdict {
+    pub fn edit(splices: Vec<Splice>) -> Verdict {
+        if splices.is_empty() {
+            Verdict::Pass
+        } else {
+            Verdict::Edit(splices)
+        }
+    }
+
     /// Lets a second rule judge a message that the first would pass. Their edits must not overlap.
     pub fn and_then(self, second: impl FnOnce() -> Verdict) -> Verdict {
         match self {
@@ -95,6 +110,15 @@ impl Verdict {
 }
 
 impl Context<'_> {
+    /// Whether the policy's denials stop calls, and are not only logged.
+    pub fn enforces_policy(&mut self) -> bool {
+        self.settings.options.enforce && !self.stores.is_paused()
+    }
+
+    pub fn enforces_credential_rules(&mut self) -> bool {
+        !self.settings.options.observe && !self.stores.is_paused()
+    }
+
     /// The tool, if the message is a call on its way to the server.
     pub fn called_tool(&self) -> Option<&str> {
         let is_call = self.request.kind == RequestKind::Call && !self.is_response;

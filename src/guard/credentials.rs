@@ -58,15 +58,7 @@ impl Check for Credentials {
         let Some(findings) = or_wait!(Findings::of(scan, is_excused, context)) else {
             return Verdict::Pass;
         };
-        let what = match (context.from, context.is_response) {
-            (Side::Server, true) => {
-                format!("{}, but its result was withheld", context.request.did_run())
-            }
-            (Side::Server, false) => "the server's message was not passed on".to_owned(),
-            (Side::Client, true) => "the client's answer was withheld".to_owned(),
-            (Side::Client, false) => format!("nothing was sent to {}", context.settings.label),
-        };
-        Verdict::Refuse(or_wait!(findings.refusal(&what, context)))
+        Verdict::Refuse(or_wait!(findings.withhold(context)))
     }
 }
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::task::{Poll, ready};
 
 use super::check::Context;
-use super::page::list_field;
+
 use super::refusal::{Evidence, Finding, MAX_LISTED, Reason, Refusal};
-use super::request::RequestKind;
+
 use crate::approval::{
     EVERY_SERVER, FINGERPRINT_DIGITS, FingerprintKey, MAX_DESCRIBED, WithheldMessage, WithheldValue,
 };
@@ -60,6 +60,19 @@ impl<'m> Findings<'m> {
             fingerprints,
             key,
         }))
+    }
+
+    /// The refusal of a message that is withheld whole.
+    pub fn withhold(&self, context: &mut Context<'_>) -> Poll<Refusal> {
+        let what = match (context.from, context.is_response) {
+            (Side::Server, true) => {
+                format!("{}, but its result was withheld", context.request.did_run())
+            }
+            (Side::Server, false) => "the server's message was not passed on".to_owned(),
+            (Side::Client, true) => "the client's answer was withheld".to_owned(),
+            (Side::Client, false) => format!("nothing was sent to {}", context.settings.label),
+        };
+        self.refusal(&what, context)
     }
 
     /// Stores a description of the values for `allow`, and gives the refusal that names them. `what`
@@ -154,17 +167,11 @@ impl<'m> Findings<'m> {
     }
 }
 
-/// The members of a server's message that may look like credentials: what the gate has redacted and
-/// a person has approved, and the protocol's opaque tokens.
+/// The members of a server's message that may look like credentials.
 pub fn excused_fields(message: &Message<'_>, context: &Context<'_>) -> Vec<Field> {
-    let is_gated = context.settings.options.gated();
-    let approved = match context.request.kind {
-        RequestKind::Handshake if is_gated => Some(Field::Instructions),
-        RequestKind::List { kind, .. } if is_gated => Some(list_field(kind)),
-        _ => None,
-    };
-    let tokens = issued_tokens(message, context).map(|(field, _)| field);
-    tokens.chain(approved).collect()
+    issued_tokens(message, context)
+        .map(|(field, _)| field)
+        .collect()
 }
 
 /// The opaque tokens of a server's response, if they stand in their own places.

@@ -1,7 +1,7 @@
 //! Leaves the tools that an enforced policy hides out of the client's list.
 
 use super::check::{Check, Context, Verdict, or_refuse};
-use super::page::parse_page;
+use super::page::{STATUS_TOOL, parse_page};
 use super::request::RequestKind;
 use crate::approval::ItemKind;
 use crate::wire::{Field, Message};
@@ -18,14 +18,13 @@ impl Check for HiddenTools {
                 ..
             }
         ) && message.json(Field::Result).is_some();
-        let Some(engine) = (context.policy).filter(|_| is_page && context.settings.options.enforce)
-        else {
+        let Some(engine) = (context.policy).filter(|_| is_page && context.enforces_policy()) else {
             return Verdict::Pass;
         };
         let page = or_refuse!(parse_page(ItemKind::Tool, message));
         let kept = page
             .iter()
-            .filter(|(tool, _)| !engine.policy().hides(&tool.name));
+            .filter(|(tool, _)| tool.name == STATUS_TOOL || !engine.policy().hides(&tool.name));
         let kept: Vec<&str> = kept.map(|(_, text)| *text).collect();
         match kept.len() < page.len() {
             true => Verdict::Edit(message.replace_list(Field::Tools, &kept)),

@@ -1,20 +1,22 @@
 //! Under `--mask`, replaces each credential in a server's message by a placeholder and says so.
 //!
-//! A message that cannot be masked is passed on as it is, for the credential check to refuse. That
-//! check also sees the masked message, which has been scanned again.
+//! A message that cannot be masked is refused. One that can is scanned again, and then goes through
+//! the credential check like any other.
 
-use std::collections::BTreeSet;
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::{Value, json};
 
 use super::check::{Check, Context, Verdict, or_wait};
 use super::findings::{Findings, excused_fields};
+use super::masked_values::{MaskedValues, decode};
 use super::output_schemas::OutputSchemas;
 use super::placeholder::placeholder;
 use super::refusal::Refusal;
 use super::request::RequestKind;
-use crate::wire::{Field, Hit, Message, Splice};
+use crate::wire::{Field, Hit, Message, Scan, Splice};
 
 const HOW_TO_TREAT: &str = "The real values are unchanged where they are stored. Keep each placeholder exactly as it is. \
     It can be written back only to the same line of the same file, through a file server that Sunglasses knows, and the real value is then put back. \
@@ -27,84 +29,133 @@ pub struct Masking {
 
 impl Check for Masking {
     fn check(&mut self, message: &Message<'_>, context: &mut Context<'_>) -> Verdict {
-        let options = &context.settings.options;
-        if !options.mask || options.observe {
+        if !context.settings.options.mask {
             return Verdict::Pass;
         }
         self.schemas.learn(message, context.request.kind);
-        let is_delivered = !matches!(context.request.kind, RequestKind::Fetch(_));
-        let Some(scan) = message
+        let body = [Field::Result, Field::Error, Field::Params]
+            .into_iter()
+            .find(|field| message.json(*field).is_some())
+            .and_then(|field| message.range(field));
+        let Some((scan, body)) = message
             .scan
             .as_ref()
-            .filter(|scan| !scan.hits.is_empty() && !scan.overflowed && is_delivered)
+            .zip(body)
+            .filter(|_| !context.request.kind.is_own())
         else {
             return Verdict::Pass;
         };
         let excused = excused_fields(message, context);
-        let is_excused = |hit: &Hit| hit.is_link_token || excused.contains(&hit.field);
-        let Some(findings) = or_wait!(Findings::of(scan, is_excused, context)) else {
-            return Verdict::Pass;
-        };
-        let Some(mut splices) = replace_values(message, &findings, &excused) else {
-            return Verdict::Pass;
-        };
-        if !self
-            .schemas
-            .allows(context.request.tool.as_deref(), message, &splices)
-        {
+        let places = places_of_values(message, scan, body, &excused, context.masked_values);
+        if (scan.hits.is_empty() && places.is_empty()) || !context.enforces_credential_rules() {
             return Verdict::Pass;
         }
-        let what = "this was delivered with placeholders that start with SUNGLASSES_MASKED_";
-        let refusal = or_wait!(findings.refusal(what, context));
-        let Some(notices) = notices(message, &refusal, context.request.kind) else {
+        let scan = with_remembered(scan, &places);
+        let is_excused = |hit: &Hit| hit.is_link_token || excused.contains(&hit.field);
+        let Some(findings) = or_wait!(Findings::of(&scan, is_excused, context)) else {
             return Verdict::Pass;
         };
-        splices.extend(notices);
-        context.masked = Some(refusal);
-        Verdict::Edit(splices)
+        let tool = context.request.tool.as_deref();
+        let splices = replacements(message, &findings, &places)
+            .filter(|splices| !scan.overflowed && self.schemas.allows(tool, message, splices));
+        if let Some(mut splices) = splices {
+            let what = "this was delivered with placeholders that start with SUNGLASSES_MASKED_";
+            let refusal = or_wait!(findings.refusal(what, context));
+            if let Some(notices) = notices(message, &refusal, context.request.kind) {
+                splices.extend(notices);
+                context.masked = Some(refusal);
+                return Verdict::Edit(splices);
+            }
+        }
+        Verdict::Refuse(or_wait!(findings.withhold(context)))
     }
 }
 
-/// Replaces each value wherever it stands, also where no rule would have recognised it.
-fn replace_values(
+/// Each place of a value, with its digest. The first place of each also has its hit.
+type Places = Vec<(Range<usize>, [u8; 32], Option<Hit>)>;
+
+/// Where the values of this message and of earlier ones stand in its `body`, whether or not a rule
+/// would recognise them there.
+fn places_of_values(
     message: &Message<'_>,
-    findings: &Findings<'_>,
+    scan: &Scan,
+    body: Range<usize>,
     excused: &[Field],
-) -> Option<Vec<Splice>> {
-    let (key, line) = (findings.key.as_ref()?, message.bytes());
-    let body = [Field::Result, Field::Error, Field::Params]
-        .into_iter()
-        .find_map(|field| message.range(field))?;
-    let mut spellings = BTreeSet::new();
-    for hit in &findings.hits {
-        let cut = hit.cut.clone().filter(|cut| body.contains(&cut.start))?;
-        spellings.insert(str::from_utf8(&line[cut]).ok()?);
+    known: &mut MaskedValues,
+) -> Places {
+    known.trim();
+    for hit in scan.hits.iter().filter(|hit| !excused.contains(&hit.field)) {
+        known.remember(message, hit);
     }
-    let placeholders: Option<Vec<String>> = (spellings.iter())
-        .map(|spelling| {
-            Some(placeholder(
-                key,
-                &serde_json::from_str::<String>(&format!("\"{spelling}\"")).ok()?,
-            ))
-        })
-        .collect();
-    let placeholders = placeholders?;
-    let searcher = AhoCorasick::builder()
-        .match_kind(MatchKind::LeftmostLongest)
-        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
-        .build(&spellings)
-        .ok()?;
     let untouched: Vec<_> = excused
         .iter()
         .filter_map(|field| message.range(*field))
         .collect();
-    let found = searcher.find_iter(aho_corasick::Input::new(line).range(body));
-    let found = found.filter(|found| !untouched.iter().any(|range| range.contains(&found.start())));
-    let splices = found.map(|found| Splice {
-        range: found.range(),
-        text: placeholders[found.pattern()].clone(),
-    });
-    Some(splices.collect())
+    let mut seen: BTreeSet<_> = scan.hits.iter().map(|hit| hit.digest).collect();
+    let found = known
+        .find(message, body)
+        .filter(|(at, _)| !untouched.iter().any(|range| range.contains(&at.start)));
+    let describe = |at: &Range<usize>, hit: &Hit| Hit {
+        path: "the message".to_owned(),
+        line: None,
+        field: Field::Root,
+        cut: Some(at.clone()),
+        ..hit.clone()
+    };
+    found
+        .map(|(at, hit)| {
+            (
+                at.clone(),
+                hit.digest,
+                seen.insert(hit.digest).then(|| describe(&at, hit)),
+            )
+        })
+        .collect()
+}
+
+/// The scan, with a hit for each value that is known only from an earlier message.
+fn with_remembered<'s>(scan: &'s Scan, places: &Places) -> Cow<'s, Scan> {
+    let mut scan = Cow::Borrowed(scan);
+    for hit in places.iter().filter_map(|(.., hit)| hit.as_ref()) {
+        scan.to_mut().hits.push(hit.clone());
+    }
+    scan
+}
+
+/// `None` if a value that must go cannot be replaced.
+fn replacements(
+    message: &Message<'_>,
+    findings: &Findings<'_>,
+    places: &Places,
+) -> Option<Vec<Splice>> {
+    let (key, line) = (findings.key.as_ref()?, message.bytes());
+    let mut to_mask = BTreeSet::new();
+    for hit in &findings.hits {
+        let start = hit.cut.as_ref()?.start;
+        let (at, digest, _) = places.get(places.partition_point(|(at, ..)| at.end <= start))?;
+        to_mask.extend([at.contains(&start).then_some(*digest)?, hit.digest]);
+    }
+    let (mut placeholders, mut splices) = (HashMap::new(), Vec::new());
+    for (range, ..) in places
+        .iter()
+        .filter(|(_, digest, _)| to_mask.contains(digest))
+    {
+        let make = || {
+            Some(placeholder(
+                key,
+                &decode(str::from_utf8(&line[range.clone()]).ok()?)?,
+            ))
+        };
+        let text = placeholders
+            .entry(&line[range.clone()])
+            .or_insert_with(make)
+            .clone()?;
+        splices.push(Splice {
+            range: range.clone(),
+            text,
+        });
+    }
+    Some(splices)
 }
 
 /// What tells the client and the model that values were masked. `None` if there is no place for it.
@@ -189,7 +240,7 @@ mod tests {
     }
 
     #[test]
-    fn what_cannot_be_cut_out_is_left_for_the_credential_check() {
+    fn what_cannot_be_cut_out_is_withheld() {
         use base64::prelude::*;
         let inside =
             BASE64_STANDARD.encode(format!("some words, then {} and more words", aws_key()));
@@ -199,18 +250,17 @@ mod tests {
             json!(aws_key()),
             json!({"a": aws_key(), "_meta": 1}),
         ] {
-            assert!(
-                bench()
-                    .result(call_request("read"), result.clone())
-                    .passes(),
-                "{result}"
+            assert_eq!(
+                bench().result(call_request("read"), result).reason(),
+                "prohibited_content"
             );
         }
         let read = Request::new("resources/read", RequestKind::Other);
         assert!(
-            !bench()
+            bench()
                 .result(read, json!({"contents": [{"text": aws_key()}]}))
-                .passes()
+                .edited()["result"]["_meta"]
+                .is_object()
         );
     }
 
@@ -223,14 +273,34 @@ mod tests {
             list_request(),
             json!({"tools": [{"name": "read", "outputSchema": schema}]}),
         );
-        let mut is_masked = |key: &str| {
-            !bench
-                .result(
-                    call_request("read"),
-                    json!({"structuredContent": {key: aws_key()}}),
-                )
-                .passes()
+        let mut read = |key: &str| {
+            bench.result(
+                call_request("read"),
+                json!({"structuredContent": {key: aws_key()}}),
+            )
         };
-        assert!(is_masked("note") && !is_masked("id"));
+        assert!(read("note").edited()["result"]["content"][0]["text"].is_string());
+        assert_eq!(read("id").reason(), "prohibited_content");
+    }
+
+    #[test]
+    fn a_value_stays_masked_where_the_lines_that_name_it_are_cut_off() {
+        let (mut bench, mut random) = (bench(), fastrand::Rng::with_seed(1));
+        let [password, first, last] = [20, 64, 64]
+            .map(|length| String::from_iter((0..length).map(|_| random.alphanumeric())));
+        let key = ["-----BEGIN PRIVATE", " KEY-----"].concat();
+        let mut read = |text: String| bench.result(call_request("read"), json!({"text": text}));
+        assert!(read(format!("  value: {password}")).passes());
+        read(format!(
+            "- name: DB_PASSWORD\n  value: {password}\n{key}\n{first}\n{last}\n"
+        ))
+        .edited();
+        let tail = read(format!("   value: {password}\n {last}\n+PORT=1"))
+            .edited()
+            .to_string();
+        assert!(
+            !tail.contains(&password) && !tail.contains(&last) && tail.contains("+PORT=1"),
+            "{tail}"
+        );
     }
 }

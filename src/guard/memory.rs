@@ -5,7 +5,8 @@ use std::task::Poll;
 
 use super::file_tools::FileTools;
 use super::stores::{
-    Allowances, Captures, Decision, ItemEvent, Packages, RateCounter, Receipts, Watches,
+    Allowances, Captures, Confirmations, Decision, ItemEvent, Packages, RateCounter, Receipts,
+    Watches,
 };
 use crate::approval::{FingerprintKey, Item, ItemKind, Offer, Pins, WithheldMessage};
 use crate::policy::{Admission, Policy, RateLimit};
@@ -65,6 +66,20 @@ impl Packages for MemoryStores {
     fn file_tools(&mut self) -> Option<FileTools> {
         self.file_tools.clone()
     }
+
+    fn hangs_up(&mut self, _: &str) -> bool {
+        false
+    }
+}
+
+impl Confirmations for MemoryStores {
+    fn keep_unconfirmed(&mut self, _: &str, _: &str, _: &str) -> Poll<Result<(), String>> {
+        self.write(|_| ())
+    }
+
+    fn take_confirmation(&mut self, _: &str) -> bool {
+        false
+    }
 }
 
 impl RateCounter for MemoryStores {
@@ -119,6 +134,10 @@ impl Receipts for MemoryStores {
 impl Watches for MemoryStores {
     fn changed_approval(&mut self) -> Option<Option<Pins>> {
         self.new_approval.take()
+    }
+
+    fn is_paused(&mut self) -> bool {
+        false
     }
 
     fn changed_policy(&mut self) -> Option<Policy> {

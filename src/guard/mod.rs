@@ -4,11 +4,13 @@
 //! nothing of the session. What it needs from outside, it asks of the traits in `stores`.
 
 mod check;
+mod confirmation;
 mod credentials;
 mod file_tools;
 mod findings;
 mod gate;
 mod hidden_tools;
+mod masked_values;
 mod masking;
 mod memory;
 mod output_schemas;
@@ -34,8 +36,9 @@ pub use memory::MemoryStores;
 pub use page::redacted_page;
 pub use pipeline::{Outcome, Pipeline};
 pub use refusal::{Reason, Refusal};
-pub use request::{Request, RequestKind};
+pub use request::{OwnRequest, Request, RequestKind};
 pub use settings::Settings;
 pub use stores::{
-    Allowances, Captures, Decision, ItemEvent, Packages, RateCounter, Receipts, Stores, Watches,
+    Allowances, Captures, Confirmations, Decision, ItemEvent, Packages, RateCounter, Receipts,
+    Stores, Watches,
 };

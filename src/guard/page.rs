@@ -7,6 +7,9 @@ use crate::approval::{Item, ItemKind, parse_items};
 use crate::scan::Scanner;
 use crate::wire::{Field, Message, ParseError};
 
+/// The name of the one tool that the proxy adds to a list.
+pub const STATUS_TOOL: &str = "sunglasses_status";
+
 /// The member of a result that holds a list of `kind`.
 pub fn list_field(kind: ItemKind) -> Field {
     match kind {

@@ -4,6 +4,7 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Arc;
 
 use super::check::{Check, Context, Need, Verdict};
+use super::masked_values::MaskedValues;
 use super::refusal::{Reason, Refusal};
 use super::request::Request;
 use super::settings::Settings;
@@ -41,6 +42,7 @@ checks! {
     masking::Masking for Server,
     credentials::Credentials for Client | Server,
     policy_rules::PolicyRules for Client,
+    confirmation::Confirmation for Client | Server,
     placeholders::Placeholders for Client,
     rate_limit::RateLimit for Client | Server,
     receipt::Receipt for Client | Server,
@@ -50,7 +52,9 @@ pub struct Pipeline {
     pub settings: Settings,
     pub scanner: Arc<Scanner>,
     policy: Option<PolicyEngine>,
+    was_hiding: Option<bool>,
     checks: Checks,
+    masked_values: MaskedValues,
     reader: Reader,
 }
 
@@ -60,6 +64,7 @@ pub enum Outcome {
     /// With the message to send in its place, if a check has edited it.
     Pass(Option<Box<Message<'static>>>),
     Refuse(Refusal),
+    Answer(serde_json::Value),
     Drop,
     Wait(Need),
 }
@@ -83,7 +88,9 @@ impl Pipeline {
             settings,
             scanner,
             policy,
+            was_hiding: None,
             checks,
+            masked_values: MaskedValues::default(),
             reader: Reader::default(),
         }
     }
@@ -110,6 +117,7 @@ impl Pipeline {
                 scanner: &self.scanner,
                 policy: self.policy.as_ref(),
                 stores,
+                masked_values: &mut self.masked_values,
                 unenforced: Vec::new(),
                 masked: None,
                 notes: Vec::new(),
@@ -140,10 +148,26 @@ impl Pipeline {
             .is_some()
     }
 
-    /// Reloads the policy if its file has changed, and says whether it has.
+    /// Reloads the policy if its file has changed. Says whether it has, or has been paused or resumed.
     pub fn reload_policy(&mut self, stores: &mut dyn Stores) -> bool {
-        let changed = (self.policy.as_mut()).and_then(|old| Some((old, stores.changed_policy()?)));
-        changed.map(|(old, new)| old.replace(new)).is_some()
+        let Some(engine) = &mut self.policy else {
+            return false;
+        };
+        let is_edited = stores
+            .changed_policy()
+            .map(|policy| engine.replace(policy))
+            .is_some();
+        let is_hiding = engine.policy().hides_any() && !stores.is_paused();
+        (self.was_hiding.replace(is_hiding)).is_some_and(|was_hiding| was_hiding != is_hiding)
+            || is_edited
+    }
+
+    /// Notes the credentials in a file that the proxy has read for itself. The result of the write
+    /// that follows can quote them without the lines that name them.
+    pub fn remember_values(&mut self, reply: &Message<'_>) {
+        for hit in reply.scan.iter().flat_map(|scan| &scan.hits) {
+            self.masked_values.remember(reply, hit);
+        }
     }
 
     /// Takes `items`, sorted by name, as everything of their kind that the server offers.
@@ -174,21 +198,23 @@ impl Run<'_> {
                     }
                 }
             }
-            Verdict::Refuse(refusal) if self.is_enforced(refusal.reason) => {
-                return Break(Outcome::Refuse(refusal));
-            }
-            Verdict::Refuse(refusal) => self.context.unenforced.push(refusal),
+            Verdict::Refuse(refusal) => match self.is_enforced(refusal.reason) {
+                true => return Break(Outcome::Refuse(refusal)),
+                false => self.context.unenforced.push(refusal),
+            },
+            Verdict::Answer(result) => return Break(Outcome::Answer(result)),
             Verdict::Drop => return Break(Outcome::Drop),
             Verdict::Wait(need) => return Break(Outcome::Wait(need)),
         }
         Continue(())
     }
 
-    fn is_enforced(&self, reason: Reason) -> bool {
-        let options = &self.context.settings.options;
+    fn is_enforced(&mut self, reason: Reason) -> bool {
         match reason {
-            Reason::ProhibitedSecret | Reason::ProhibitedContent => !options.observe,
-            Reason::Policy(_) => options.enforce,
+            Reason::ProhibitedSecret | Reason::ProhibitedContent => {
+                self.context.enforces_credential_rules()
+            }
+            Reason::Policy(_) | Reason::ConfirmationRequired => self.context.enforces_policy(),
             _ => true,
         }
     }

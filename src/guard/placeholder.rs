@@ -18,10 +18,11 @@ pub fn placeholder(key: &FingerprintKey, value: &str) -> String {
     )
 }
 
-/// Where the placeholders in `text` start. One that was cut short or made up counts too.
+/// Where the placeholders in `text` start. One that was cut short or made up counts too, unless
+/// it is the bare prefix as a sentence would mention it.
 pub fn starts(text: &[u8]) -> impl Iterator<Item = usize> {
     memchr::memmem::find_iter(text, PLACEHOLDER_PREFIX).filter(|at| {
-        (text.get(at + PLACEHOLDER_PREFIX.len())).is_some_and(u8::is_ascii_alphanumeric)
+        (text.get(at + PLACEHOLDER_PREFIX.len())).is_none_or(|next| !b" `,".contains(next))
     })
 }
 

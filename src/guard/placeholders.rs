@@ -10,8 +10,9 @@ use super::check::{Check, Context, Need, Verdict, or_wait};
 use super::file_tools::FileTools;
 use super::placeholder;
 use super::refusal::{Reason, Refusal};
+use super::request::OwnRequest;
 use super::restore::{RestoreError, restore};
-use crate::wire::{Field, Message};
+use crate::wire::{Field, Message, Side};
 
 #[derive(Default)]
 pub struct Placeholders;
@@ -33,14 +34,20 @@ impl Check for Placeholders {
                 return refuse(RestoreError::Unreadable, context);
             };
             let path = &tools.path_argument;
-            context.request.own_call =
-                Some(json!({"name": read, "arguments": {path: arguments[path]}}));
-            return Verdict::Wait(Need::OwnCall(fastrand::u32(..)));
+            let params = json!({"name": read, "arguments": {path: arguments[path]}});
+            context.request.own_request = Some(OwnRequest {
+                to: Side::Server,
+                method: "tools/call",
+                params,
+            });
+            return Verdict::Wait(Need::OwnRequest(fastrand::u64(..)));
         };
+        let seen_before = Vec::from_iter(context.masked_values.values());
         match restore(
             &mut arguments,
             &tools.write_tools[&tool],
             file,
+            &seen_before,
             &key,
             context.scanner,
         ) {
@@ -122,7 +129,7 @@ mod tests {
         );
         let mut request = bench.call("write_file", arguments.clone()).request;
         assert_eq!(
-            request.own_call.take().unwrap(),
+            request.own_request.take().unwrap().params,
             json!({"name": "read_text_file", "arguments": {"path": ".env"}})
         );
         let file = format!("A={}\n", aws_key());

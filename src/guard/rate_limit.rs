@@ -6,9 +6,8 @@
 
 use super::check::{Check, Context, Verdict, or_wait};
 use super::refusal::{Reason, Refusal};
-use super::tokens::Tokens;
-use crate::approval::canonical_json;
-use crate::digest::sha256_hex;
+use super::tokens::{Tokens, call_digest, continuation_digest};
+
 use crate::policy::{Admission, Denial};
 use crate::wire::{Era, Field, Message};
 
@@ -54,7 +53,7 @@ impl Check for RateLimit {
                     .push(format!("a call was not counted: {error}")),
             }
             if let Some(digest) = continued {
-                self.continuations.remove(&digest);
+                self.continuations.take(&digest);
             }
             context.request.call_digest = call;
         }
@@ -65,16 +64,6 @@ impl Check for RateLimit {
             _ => Verdict::Pass,
         }
     }
-}
-
-fn call_digest(tool: &str, request: &Message<'_>) -> String {
-    let canonical = (request.tree(Field::Arguments)).map(|arguments| canonical_json(&arguments));
-    let arguments = canonical.as_deref().or(request.json(Field::Arguments));
-    sha256_hex(tool) + &sha256_hex(arguments.unwrap_or_default())
-}
-
-fn continuation_digest(call: &str, message: &Message<'_>, state: Field) -> String {
-    sha256_hex(call.to_owned() + &message.get::<String>(state).unwrap_or_default())
 }
 
 #[cfg(test)]

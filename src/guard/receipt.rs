@@ -28,11 +28,12 @@ impl Check for Receipt {
         if !is_call && context.unenforced.is_empty() {
             return Verdict::Pass;
         }
+        let is_enforced = context.enforces_policy();
         let recorded = or_wait!(context.stores.record(&Decision {
             request: context.request,
             is_call,
             refusals: &context.unenforced,
-            is_enforced: context.settings.options.enforce,
+            is_enforced,
             is_masked: false,
         }));
         match recorded {

@@ -18,6 +18,7 @@ pub enum Reason {
     ProhibitedContent,
     /// A placeholder was on its way to the server.
     MaskedValue,
+    ConfirmationRequired,
     /// With the name of the limit.
     OverBudget(&'static str),
     MalformedClient,
@@ -50,6 +51,9 @@ pub enum Evidence {
         scan: Box<Scan>,
         rule_ids: Vec<String>,
         findings: Vec<Finding>,
+    },
+    Confirmation {
+        confirmation_id: String,
     },
     Policy {
         rule_ids: Vec<String>,
@@ -87,6 +91,8 @@ struct Data<'a> {
     server_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     snapshot_sha256: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confirmation_id: Option<&'a str>,
     findings: &'a [Finding],
 }
 
@@ -99,6 +105,7 @@ impl Reason {
             Reason::ProhibitedSecret => "prohibited_secret",
             Reason::ProhibitedContent => "prohibited_content",
             Reason::MaskedValue => "masked_value",
+            Reason::ConfirmationRequired => "confirmation_required",
             Reason::OverBudget(_) => "over_budget",
             Reason::MalformedClient => "malformed_client",
             Reason::MalformedUpstream => "malformed_upstream",
@@ -117,7 +124,9 @@ impl Reason {
             | Reason::ReceiptIoError
             | Reason::StateIoError
             | Reason::Policy(_) => "S3",
-            Reason::ApprovalRequired | Reason::DescriptorChanged => "S4",
+            Reason::ApprovalRequired | Reason::DescriptorChanged | Reason::ConfirmationRequired => {
+                "S4"
+            }
             Reason::MalformedClient | Reason::MalformedUpstream => "S5",
         }
     }
@@ -237,6 +246,10 @@ impl Refusal {
                 None
             },
             snapshot_sha256: self.snapshot(),
+            confirmation_id: match &self.evidence {
+                Evidence::Confirmation { confirmation_id } => Some(confirmation_id),
+                _ => None,
+            },
             findings,
         }
     }

@@ -6,6 +6,7 @@ use crate::approval::ItemKind;
 use crate::policy::Admission;
 use crate::receipt::{RequestId, new_request_id};
 use crate::text::shortened;
+use crate::wire::Side;
 
 /// A request or a notification. A response is checked together with the request that it answers.
 #[derive(Clone, Debug)]
@@ -24,9 +25,10 @@ pub struct Request {
     pub call_digest: Option<String>,
     /// The caller identity that the policy asks for. It is logged, and not enforced.
     pub require: Option<&'static str>,
-    /// The `params` of a tool call that the proxy is to make for itself before this one can be judged.
-    pub own_call: Option<Value>,
-    /// The results of such calls so far, or `None` for each that failed.
+    pub asking: Asking,
+    /// A request that the proxy is to make for itself before this one can be judged.
+    pub own_request: Option<OwnRequest>,
+    /// The results of such requests so far, or `None` for each that failed.
     pub own_replies: Vec<Option<Value>>,
 }
 
@@ -46,17 +48,35 @@ pub enum RequestKind {
     },
     /// The proxy's own request for such a page.
     Fetch(ItemKind),
-    /// The proxy's own tool call, whose result goes no further.
-    OwnCall(u32),
+    /// A request of the proxy's own, to either side, whose result goes no further.
+    OwnRequest(u64),
     GetPrompt,
     Call,
     Other,
 }
 
+/// How far a person has been asked to confirm a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Asking {
+    NotYet,
+    Sent,
+    Yes,
+    Declined,
+    Unanswered,
+}
+
+#[derive(Clone, Debug)]
+pub struct OwnRequest {
+    pub to: Side,
+    pub method: &'static str,
+    /// An object.
+    pub params: Value,
+}
+
 impl RequestKind {
     /// Whether the proxy makes such a request for itself.
     pub fn is_own(self) -> bool {
-        matches!(self, RequestKind::Fetch(_) | RequestKind::OwnCall(_))
+        matches!(self, RequestKind::Fetch(_) | RequestKind::OwnRequest(_))
     }
 }
 
@@ -67,7 +87,8 @@ impl Request {
             kind,
             tool: None,
             file: None,
-            own_call: None,
+            asking: Asking::NotYet,
+            own_request: None,
             own_replies: Vec::new(),
             receipt_id: new_request_id(),
             admission: None,

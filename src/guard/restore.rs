@@ -5,14 +5,13 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use serde_json::Value;
 
 use super::file_tools::WriteTool;
 use super::placeholder::{self, placeholder};
 use crate::approval::FingerprintKey;
-use crate::scan::Scanner;
-use crate::wire::value_extents;
+use crate::scan::{Finding, Scanner};
 
 /// Each edit is tried on the whole file.
 const MAX_EDITS: usize = 256;
@@ -41,16 +40,25 @@ pub enum RestoreError {
 /// The values of one file, by their placeholders.
 struct Values<'f>(HashMap<String, &'f str>);
 
-/// `file` is the present text of the file that `arguments` name.
+/// `file` is the present text of the file that `arguments` name. The values that were `seen_before`
+/// were masked in it too, even where no rule finds them.
 pub fn restore(
     arguments: &mut Value,
     tool: &WriteTool,
     file: &str,
+    seen_before: &[String],
     key: &FingerprintKey,
     scanner: &Scanner,
 ) -> Result<(), RestoreError> {
-    let found = credentials(file, scanner);
+    let found: Vec<&str> = credentials(file, scanner).collect();
+    let recognised: HashSet<String> = found.iter().map(|value| unix_lines(value)).collect();
+    let searcher = searcher(seen_before, MatchKind::Standard)?;
+    let others = searcher
+        .find_overlapping_iter(file)
+        .map(|at| &file[at.range()]);
     let by_placeholder = found
+        .into_iter()
+        .chain(others)
         .map(|value| (placeholder(key, value), value))
         .collect();
     let values = Values(by_placeholder);
@@ -87,7 +95,8 @@ pub fn restore(
     let written = unix_lines(&written);
     let still_found: HashSet<&str> = credentials(&written, scanner).collect();
     match (lines.values.find_iter(&written))
-        .all(|found| still_found.contains(&written[found.range()]))
+        .map(|found| &written[found.range()])
+        .all(|value| still_found.contains(value) || !recognised.contains(value))
     {
         true => Ok(()),
         false => Err(RestoreError::Exposed),
@@ -115,8 +124,20 @@ fn try_edits(file: &str, edits: &[[String; 2]], lines: &Lines) -> Result<String,
 }
 
 fn credentials<'t>(text: &'t str, scanner: &Scanner) -> impl Iterator<Item = &'t str> + use<'t> {
-    let extents = value_extents(&scanner.scan_file(text.as_bytes()));
+    let extents = Finding::extents(&scanner.scan_file(text.as_bytes()));
     extents.into_iter().filter_map(|extent| text.get(extent))
+}
+
+/// The kind that the builder would choose takes hundreds of times the room of a long value.
+fn searcher(
+    values: impl IntoIterator<Item: AsRef<[u8]>>,
+    matches: MatchKind,
+) -> Result<AhoCorasick, RestoreError> {
+    let built = AhoCorasick::builder()
+        .match_kind(matches)
+        .kind(Some(AhoCorasickKind::NoncontiguousNFA))
+        .build(values);
+    built.map_err(|_| RestoreError::NotInFile)
 }
 
 fn unix_lines(text: &str) -> String {
@@ -154,10 +175,7 @@ struct Lines {
 impl Lines {
     fn of<'v>(file: &str, values: impl Iterator<Item = &'v str>) -> Result<Lines, RestoreError> {
         let values: BTreeSet<String> = values.map(unix_lines).collect();
-        let searcher = AhoCorasick::builder()
-            .match_kind(MatchKind::LeftmostLongest)
-            .build(values);
-        let values = searcher.map_err(|_| RestoreError::NotInFile)?;
+        let values = searcher(values, MatchKind::LeftmostLongest)?;
         Ok(Lines {
             counts: count_lines(&values, &unix_lines(file)),
             values,
@@ -193,7 +211,10 @@ fn count_lines(values: &AhoCorasick, text: &str) -> HashMap<String, usize> {
     }
     let mut counts = HashMap::new();
     for line in lines {
-        *counts.entry(text[line].to_owned()).or_default() += 1;
+        // A member that is added after the last one of a JSON object gives that one a comma.
+        *counts
+            .entry(text[line].trim_end_matches(',').to_owned())
+            .or_default() += 1;
     }
     counts
 }

@@ -13,9 +13,15 @@ use super::request::Request;
 use crate::approval::{FingerprintKey, Item, ItemKind, Offer, Pins, WithheldMessage};
 use crate::policy::{Admission, Policy, RateLimit};
 
-pub trait Stores: Captures + Allowances + RateCounter + Receipts + Watches + Packages {}
+pub trait Stores:
+    Captures + Allowances + RateCounter + Receipts + Watches + Packages + Confirmations
+{
+}
 
-impl<S: Captures + Allowances + RateCounter + Receipts + Watches + Packages> Stores for S {}
+impl<S: Captures + Allowances + RateCounter + Receipts + Watches + Packages + Confirmations> Stores
+    for S
+{
+}
 
 /// Keeps what a server offers, for a person to review. `profile` stands for the kind of client.
 pub trait Captures {
@@ -37,9 +43,26 @@ pub trait Allowances {
     fn remember_withheld(&mut self, message: &WithheldMessage) -> Poll<()>;
 }
 
-/// Knows which package the server is.
+/// Knows what is published about the server's package and about the client.
 pub trait Packages {
     fn file_tools(&mut self) -> Option<FileTools>;
+
+    /// Whether the client that calls itself `name` gives up on a server whose list is refused.
+    fn hangs_up(&mut self, name: &str) -> bool;
+}
+
+/// Calls that a person confirms at a terminal.
+pub trait Confirmations {
+    /// Keeps a refused call for `confirm` to show. `arguments` is JSON text, already redacted.
+    fn keep_unconfirmed(
+        &mut self,
+        id: &str,
+        tool: &str,
+        arguments: &str,
+    ) -> Poll<Result<(), String>>;
+
+    /// Uses up a confirmation, and says whether there was one.
+    fn take_confirmation(&mut self, id: &str) -> bool;
 }
 
 pub trait RateCounter {
@@ -70,6 +93,9 @@ pub trait Watches {
 
     /// The policy, if its file has changed and is valid.
     fn changed_policy(&mut self) -> Option<Policy>;
+
+    /// Whether a person has paused the credential rules and the policy, and the pause still holds.
+    fn is_paused(&mut self) -> bool;
 }
 
 /// What was done with a tool call, or why another message was refused.

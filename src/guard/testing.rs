@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::check::{Check, Context, Need, Verdict};
+use super::masked_values::MaskedValues;
 use super::memory::MemoryStores;
 use super::request::{Request, RequestKind};
 use super::settings::Settings;
@@ -18,6 +19,7 @@ pub struct Bench<C> {
     pub stores: MemoryStores,
     pub fresh_lists: Vec<ItemKind>,
     policy: Option<PolicyEngine>,
+    masked_values: MaskedValues,
 }
 
 /// A verdict, with what the check was given.
@@ -58,6 +60,7 @@ impl<C: Check> Bench<C> {
             stores: MemoryStores::default(),
             fresh_lists: Vec::new(),
             policy: None,
+            masked_values: MaskedValues::default(),
         }
     }
 
@@ -97,6 +100,7 @@ impl<C: Check> Bench<C> {
             scanner: &self.scanner,
             policy: self.policy.as_ref(),
             stores: &mut self.stores,
+            masked_values: &mut self.masked_values,
             unenforced: Vec::new(),
             masked: None,
             notes: Vec::new(),

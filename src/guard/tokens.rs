@@ -2,6 +2,10 @@
 
 use std::collections::VecDeque;
 
+use crate::approval::canonical_json;
+use crate::digest::sha256_hex;
+use crate::wire::{Field, Message};
+
 const MAX_TOKENS: usize = 4096;
 
 /// Digests of tokens. When it is full, the oldest is forgotten.
@@ -20,10 +24,21 @@ impl Tokens {
         self.0.contains(digest)
     }
 
-    /// Forgets one copy of a token.
-    pub fn remove(&mut self, digest: &str) {
-        if let Some(at) = self.0.iter().rposition(|token| token == digest) {
-            self.0.remove(at);
-        }
+    /// Uses a token up, and says whether it was there.
+    pub fn take(&mut self, digest: &str) -> bool {
+        let at = self.0.iter().rposition(|token| token == digest);
+        at.and_then(|at| self.0.remove(at)).is_some()
     }
+}
+
+/// Stands for a tool and its arguments.
+pub fn call_digest(tool: &str, request: &Message<'_>) -> String {
+    let canonical = (request.tree(Field::Arguments)).map(|arguments| canonical_json(&arguments));
+    let arguments = canonical.as_deref().or(request.json(Field::Arguments));
+    sha256_hex(tool) + &sha256_hex(arguments.unwrap_or_default())
+}
+
+/// Stands for a call together with the `requestState` that `message` has in the member `state`.
+pub fn continuation_digest(call: &str, message: &Message<'_>, state: Field) -> String {
+    sha256_hex(call.to_owned() + &message.get::<String>(state).unwrap_or_default())
 }

@@ -41,6 +41,7 @@ pub enum Code {
 
     // Why an entry is not fully protected yet.
     LayerOff,
+    Paused,
     Predecessor,
     Remote,
     Tracked,

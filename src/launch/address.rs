@@ -6,7 +6,7 @@ use crate::approval::Server;
 use crate::commands::Commands;
 use crate::guard::Settings;
 use crate::host::Host;
-use crate::proxy_args::ProxyArgs;
+use crate::proxy_args::{ProxyArgs, ProxyOptions};
 use crate::scan::{RuleError, Scanner};
 use crate::state::StateRoot;
 
@@ -45,7 +45,15 @@ impl Address<'_> {
 
     pub fn settings(&self, server: &Server) -> Settings {
         Settings {
-            options: self.args.options.clone(),
+            options: ProxyOptions {
+                policy: self
+                    .args
+                    .options
+                    .policy
+                    .as_ref()
+                    .map(|file| self.host.cwd.join(file)),
+                ..self.args.options.clone()
+            },
             server_id: server.id.clone(),
             label: match &server.name {
                 Some(name) => format!("the server \"{name}\""),

@@ -7,8 +7,8 @@ use super::inventory::policy_findings;
 use super::select::{SelectError, Selector};
 use crate::client::{Catalog, Config, Reach};
 use crate::install::{
-    Applier, Inspector, InstallError, Job, Note, Outcome, Plan, Planner, masked_diff, record_path,
-    recorded_configs, survey,
+    Applier, Inspector, InstallError, Job, Note, Outcome, Plan, Planner, Protection, masked_diff,
+    record_path, recorded_configs, survey,
 };
 use crate::policy::{Policy, PolicyError};
 use crate::state::StateError;
@@ -174,12 +174,43 @@ impl Run<'_> {
         let Inspector { host, state, .. } = self.inspector;
         if self.selector.is_empty() && !self.job.names().is_empty() {
             let (path, found) = (host.cwd.join(".mcp.json"), self.catalog.discover(host));
-            Ok(vec![self.catalog.identify(path, Reach::Named, &found)])
+            let here = self.catalog.identify(path, Reach::Named, &found);
+            if !self.is_uninstall() || self.has_named_wrap(&here) {
+                return Ok(vec![here]);
+            }
+            let mut others = self.selector.with_recorded(host, state, self.catalog)?;
+            others.retain(|config| {
+                record_path(state, &config.real).exists() && self.has_named_wrap(config)
+            });
+            // Another project's wrap is meant only if there is none nearer.
+            if others.iter().any(|config| config.reach != Reach::Recorded) {
+                others.retain(|config| config.reach != Reach::Recorded);
+            }
+            Ok(if others.is_empty() {
+                vec![here]
+            } else {
+                others
+            })
         } else if self.is_uninstall() {
             self.selector.with_recorded(host, state, self.catalog)
         } else {
             self.selector.configs(host, self.catalog)
         }
+    }
+
+    /// Whether `config` has, or lately had, a wrap with one of the job's names.
+    fn has_named_wrap(&self, config: &Config) -> bool {
+        let Ok(found) = survey(self.inspector, config, false) else {
+            return config.real.exists();
+        };
+        let wrapped = found
+            .rows
+            .iter()
+            .filter(|row| row.state != Protection::Direct || !row.problems.is_empty());
+        let mut names = wrapped
+            .map(|row| &row.name)
+            .chain(found.gone.iter().map(|(name, _)| name));
+        names.any(|name| self.job.names().contains(name))
     }
 
     /// A report of the client files and records that cannot be read. They may hide a config, so

@@ -38,7 +38,10 @@ pub enum MigrateError {
 /// Runs the migrations that have not run yet. With `again`, it runs them all: an older runtime
 /// that was still running may have stored more since.
 pub fn migrate(host: &Host, state: &StateRoot, again: bool) -> Result<(), MigrateError> {
-    let done: Migrations = state.read(MARKER)?.unwrap_or_default();
+    let done: Migrations = match state.read(MARKER) {
+        Err(StateError::Damaged { .. }) => Migrations::default(),
+        read => read?.unwrap_or_default(),
+    };
     let has_files = |folder: &str| state.path(folder).exists();
     if done.credentials_scrubbed && !again
         || !["servers", "allowances", "oauth"]

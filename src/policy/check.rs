@@ -1,5 +1,7 @@
 //! What `policy check` warns of: the policy alone, and the policy against what is stored.
 
+use std::collections::BTreeSet;
+
 use super::document::Policy;
 use super::problem::ServerTools;
 use crate::approval::Store;
@@ -57,4 +59,18 @@ fn captured_tools(state: &StateRoot) -> Result<Captured, StateError> {
         Ok((server.name, tools.map(|tool| tool.descriptor()).collect()))
     });
     servers.collect()
+}
+
+/// The names of the captured tools that their servers mark as destructive.
+pub(crate) fn destructive_tools(state: &StateRoot) -> Result<BTreeSet<String>, StateError> {
+    let tools = captured_tools(state)?
+        .into_iter()
+        .flat_map(|(_, descriptors)| descriptors);
+    let marked = tools.filter(|tool| {
+        tool["annotations"]["destructiveHint"] == true
+            && tool["annotations"]["readOnlyHint"] != true
+    });
+    Ok(marked
+        .filter_map(|tool| Some(tool["name"].as_str()?.to_owned()))
+        .collect())
 }

@@ -130,6 +130,10 @@ impl Policy {
         applied
     }
 
+    pub(crate) fn hides_any(&self) -> bool {
+        self.rules.values().any(|rule| rule.hide)
+    }
+
     /// Parses the `bytes` that were read from `path`.
     pub(crate) fn from_file(path: &Path, bytes: &[u8]) -> Result<Policy, PolicyError> {
         let policy = str::from_utf8(bytes)

@@ -97,6 +97,12 @@ impl PolicyEngine {
     pub fn require(&self, tool: &str) -> Option<&'static str> {
         self.policy.rule_for(named(tool))?.require
     }
+
+    pub fn asks(&self, tool: &str) -> bool {
+        self.policy
+            .rule_for(named(tool))
+            .is_some_and(|rule| rule.ask)
+    }
 }
 
 impl Denial {

@@ -24,16 +24,13 @@ mod window;
 
 pub use document::Policy;
 pub use error::PolicyError;
-#[allow(unused_imports)]
 pub(crate) use {
-    check::warnings,
-    engine::*,
-    folder::Base,
+    check::{destructive_tools, warnings},
+    engine::{Denial, PolicyEngine},
     problem::{Problem, ServerTools},
     rate::RateLimit,
-    rule::{Direction, Rule},
-    source::{Source, read},
+    rule::Direction,
     suggest::Draft,
-    watch::*,
-    window::*,
+    watch::Watch,
+    window::{Admission, Windows},
 };

@@ -10,6 +10,8 @@ pub const EVERY_TOOL: &str = "*";
 pub(crate) struct Rule {
     pub block: bool,
     pub hide: bool,
+    /// Whether a person confirms each call.
+    pub ask: bool,
     /// Logged with each call, and not enforced.
     pub require: Option<&'static str>,
     pub rate_limit: Option<RateLimit>,
@@ -21,7 +23,11 @@ pub(crate) struct Rule {
 impl Rule {
     /// Whether the rule can deny a call or hide a tool.
     pub fn restricts(&self) -> bool {
-        self.block || self.hide || self.rate_limit.is_some() || !self.arguments.is_empty()
+        self.block
+            || self.hide
+            || self.ask
+            || self.rate_limit.is_some()
+            || !self.arguments.is_empty()
     }
 
     /// Adds the restrictions of `other`. A tool has one rate limit, so that of `other` is taken
@@ -29,6 +35,7 @@ impl Rule {
     pub fn tighten(&mut self, other: &Rule) {
         self.block |= other.block;
         self.hide |= other.hide;
+        self.ask |= other.ask;
         self.arguments.extend_from_slice(&other.arguments);
         if let Some(limit) = &other.rate_limit
             && self

@@ -65,7 +65,8 @@ impl Draft {
     }
 
     /// The policy's text, with the evidence for each rule in a comment if `comments` is set.
-    pub fn text(&self, comments: bool) -> String {
+    /// A person is asked about the tools whose servers mark them `destructive`.
+    pub fn text(&self, destructive: &BTreeSet<String>, comments: bool) -> String {
         let mut lines = vec!["{".to_owned(), r#"  "tools": {"#.to_owned()];
         let mut add = |comment: String, rule: String| {
             lines.extend(comments.then(|| format!("    // {}", visible(&comment))));
@@ -78,6 +79,11 @@ impl Draft {
                 (
                     format!("{calls}; a policy blocked the last"),
                     r#""block": true"#.to_owned(),
+                )
+            } else if destructive.contains(tool) {
+                (
+                    format!("{calls}; its server marks it destructive"),
+                    r#""ask": true"#.to_owned(),
                 )
             } else {
                 let limit = (seen.busiest_hour * HEADROOM).next_multiple_of(LOWEST_LIMIT);

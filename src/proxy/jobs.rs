@@ -9,6 +9,7 @@ use std::task::Poll;
 pub enum Lane {
     Captures,
     Allowances,
+    Confirmations,
     RateWindows,
     Receipts,
 }
@@ -18,10 +19,16 @@ pub struct Job {
     pub work: Box<dyn FnOnce() -> Result<(), String> + Send>,
 }
 
+const LANES: usize = Lane::Receipts as usize + 1;
+/// Another process can undo a write, so it is worth repeating a few times.
+const MAX_REPEATS: u32 = 8;
+
 #[derive(Default)]
 pub struct Jobs {
     unstarted: Vec<Job>,
-    lanes: [State; Lane::Receipts as usize + 1],
+    lanes: [State; LANES],
+    /// The key of each lane's last write, and how many writes in a row have had it.
+    last_writes: [(String, u32); LANES],
 }
 
 #[derive(Default)]
@@ -52,6 +59,30 @@ impl Jobs {
         Poll::Pending
     }
 
+    /// The same for a write, whose effect the caller looks for when it tries again. If `key`, which
+    /// stands for what is written, comes back time after time, that fails instead of going on for ever.
+    pub fn write<E: Display>(
+        &mut self,
+        lane: Lane,
+        key: String,
+        work: impl FnOnce() -> Result<(), E> + Send + 'static,
+    ) -> Poll<String> {
+        if let State::Idle = self.lanes[lane as usize] {
+            let (last, times) = &mut self.last_writes[lane as usize];
+            *times = if std::mem::replace(last, key.clone()) == key {
+                *times + 1
+            } else {
+                1
+            };
+            if *times > MAX_REPEATS {
+                return Poll::Ready(
+                    "what was written to the state folder cannot be read back".to_owned(),
+                );
+            }
+        }
+        self.run(lane, work)
+    }
+
     pub fn is_busy(&self, lane: Lane) -> bool {
         matches!(self.lanes[lane as usize], State::Busy)
     }
@@ -64,9 +95,10 @@ impl Jobs {
         self.lanes[lane as usize] = result.map_or_else(State::Failed, |()| State::Idle);
     }
 
-    /// Lets the next message try again.
+    /// Ends the round that followed a job, and lets the next message try afresh.
     pub fn forget_failure(&mut self, lane: Lane) {
-        if let State::Failed(_) = self.lanes[lane as usize] {
+        if !self.is_busy(lane) {
+            self.last_writes[lane as usize].1 = 0;
             self.lanes[lane as usize] = State::Idle;
         }
     }

@@ -4,6 +4,7 @@ mod gateway;
 mod jobs;
 mod outbox;
 mod own_program;
+mod receipts;
 mod relay;
 mod server_log;
 mod setup;

@@ -12,33 +12,27 @@ use super::jobs::{Jobs, Lane};
 use super::own_program::OwnProgram;
 use super::stderr::Stderr;
 use crate::approval::{
-    EVERY_SERVER, FingerprintKey, Item, ItemKind, Offer, Pins, RecentlyWithheld, Server, Store,
-    Watched, WithheldMessage,
+    EVERY_SERVER, FingerprintKey, Item, ItemKind, Offer, Pause, Pins, RecentlyWithheld, Server,
+    Store, UnconfirmedCall, Watched, WithheldMessage,
 };
+use crate::client::Catalog;
 use crate::guard::{
-    Allowances, Captures, Decision, FileTools, ItemEvent, Packages, RateCounter, Receipts,
-    RequestKind, Watches,
+    Allowances, Captures, Confirmations, FileTools, Packages, RateCounter, Receipts, Watches,
 };
 use crate::host::now_ms;
 use crate::launch::{Address, LaunchSpec, file_tools};
 use crate::policy::{Admission, Policy, RateLimit, Watch, Windows};
-use crate::receipt::{self, Event, Kind};
+use crate::receipt;
 use crate::scan::Scanner;
 use crate::state::StateRoot;
-use crate::sync::lock;
-use crate::text::{shortened, visible};
-
-/// The most characters of a tool's or method's name that a log keeps, and of a note.
-const NAME_LENGTH: usize = 256;
-const NOTE_LENGTH: usize = 2000;
 
 pub struct FileStores {
     pub jobs: Jobs,
     /// Locked by a job only while the receipts' lane is busy.
     pub receipts: Arc<Mutex<receipt::Log>>,
-    server: Server,
-    slug: Option<String>,
-    scanner: Arc<Scanner>,
+    pub(super) server: Server,
+    pub(super) slug: Option<String>,
+    pub(super) scanner: Arc<Scanner>,
     state: StateRoot,
     store: Store,
     spec: Option<LaunchSpec>,
@@ -46,12 +40,13 @@ pub struct FileStores {
     key: Option<FingerprintKey>,
     allowed: BTreeSet<String>,
     withheld: Option<RecentlyWithheld>,
+    pause: Option<Pause>,
     policy: Option<Watch>,
-    policy_digest: String,
+    pub(super) policy_digest: String,
     windows: Windows,
-    stderr: Stderr,
+    pub(super) stderr: Stderr,
     program: OwnProgram,
-    last_receipt_ms: Option<u64>,
+    pub(super) last_receipt_ms: Option<u64>,
 }
 
 /// The files that are read again only when they have changed.
@@ -60,6 +55,7 @@ struct WatchedFiles {
     key: Watched,
     allowances: [Watched; 2],
     withheld: Watched,
+    pause: Watched,
 }
 
 impl FileStores {
@@ -84,10 +80,12 @@ impl FileStores {
                 allowances: [&server.id, EVERY_SERVER]
                     .map(|scope| store.watch("allowances", scope)),
                 withheld: store.watch("withheld", &server.id),
+                pause: store.watch("pauses", &server.id),
             },
             key: None,
             allowed: BTreeSet::new(),
             withheld: None,
+            pause: None,
             policy: policy.and_then(Watch::new),
             policy_digest: policy.map_or("none", Policy::digest).to_owned(),
             windows: Windows::new(state, &server.id),
@@ -101,7 +99,7 @@ impl FileStores {
     }
 
     /// The value, or else a note of why there is none.
-    fn or_note<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
+    pub(super) fn or_note<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
         result.map_err(|error| self.note(&error.to_string())).ok()
     }
 
@@ -111,38 +109,6 @@ impl FileStores {
             pins.redact(&self.scanner);
         }
         pins
-    }
-
-    fn loggable(&self, name: &str) -> String {
-        shortened(&self.scanner.mask(name), NAME_LENGTH).into_owned()
-    }
-
-    /// What all receipts of this proxy have in common.
-    fn event(&self, time_ms: u64) -> Event<'_> {
-        Event {
-            time_ms,
-            server_id: &self.server.id,
-            server: self.server.name.as_deref(),
-            slug: self.slug.as_deref(),
-            policy_digest: &self.policy_digest,
-            ..Event::default()
-        }
-    }
-
-    fn append(&self, event: &Event<'_>) -> Result<(), String> {
-        lock(&self.receipts)
-            .append(event)
-            .map_err(|error| error.to_string())
-    }
-
-    /// Has a job open a file for receipts, unless one is open and has room.
-    fn open_receipts(&mut self, now_ms: u64) -> Poll<Result<(), String>> {
-        if !self.jobs.is_busy(Lane::Receipts) && lock(&self.receipts).is_ready(now_ms) {
-            return Poll::Ready(Ok(()));
-        }
-        let receipts = Arc::clone(&self.receipts);
-        let prepare = move || lock(&receipts).prepare(now_ms);
-        self.jobs.run(Lane::Receipts, prepare).map(Err)
     }
 }
 
@@ -157,12 +123,13 @@ impl Captures for FileStores {
             self.program.clone(),
         );
         let (profile, offer) = (profile.to_owned(), offer.clone());
+        let key = offer.items().map(|item| item.sha256.as_str()).collect();
         let keep = move || {
             program
                 .restore()
                 .and_then(|()| store.keep(&server, &profile, &offer))
         };
-        self.jobs.run(Lane::Captures, keep).map(Err)
+        self.jobs.write(Lane::Captures, key, keep).map(Err)
     }
 
     fn pin_at_first_sight(&mut self, kind: ItemKind, items: &[Item]) -> Poll<Option<Pins>> {
@@ -172,7 +139,7 @@ impl Captures for FileStores {
         }
         let (store, id, items) = (self.store.clone(), self.server.id.clone(), items.to_vec());
         let pin = move || store.record_first_sight(&id, kind, &items, now_ms());
-        let error = ready!(self.jobs.run(Lane::Captures, pin));
+        let error = ready!(self.jobs.write(Lane::Captures, kind.noun().to_owned(), pin));
         self.note(&error);
         Poll::Ready(None)
     }
@@ -185,10 +152,9 @@ impl Allowances for FileStores {
         }
         if self.key.is_none() {
             let store = self.store.clone();
-            let error = ready!(
-                self.jobs
-                    .run(Lane::Allowances, move || store.fingerprint_key().map(drop))
-            );
+            let error = ready!(self.jobs.write(Lane::Allowances, String::new(), move || {
+                store.fingerprint_key().map(drop)
+            }));
             self.note(&error);
         }
         Poll::Ready(self.key.clone())
@@ -225,11 +191,12 @@ impl Allowances for FileStores {
             .is_some_and(|recent| recent.knows(message))
         {
             let (store, server) = (self.store.clone(), self.server.clone());
+            let key = message.fingerprint.clone();
             let message = WithheldMessage {
                 seen_at_ms: now_ms(),
                 ..message.clone()
             };
-            let error = ready!(self.jobs.run(Lane::Allowances, move || {
+            let error = ready!(self.jobs.write(Lane::Allowances, key, move || {
                 store.remember_withheld(&server, message)
             }));
             self.note(&error);
@@ -241,6 +208,44 @@ impl Allowances for FileStores {
 impl Packages for FileStores {
     fn file_tools(&mut self) -> Option<FileTools> {
         file_tools(self.spec.as_ref()?)
+    }
+
+    fn hangs_up(&mut self, name: &str) -> bool {
+        Catalog::load(&self.state).hangs_up(name)
+    }
+}
+
+impl Confirmations for FileStores {
+    fn keep_unconfirmed(
+        &mut self,
+        id: &str,
+        tool: &str,
+        arguments: &str,
+    ) -> Poll<Result<(), String>> {
+        if self.store.unconfirmed_call(id, now_ms()).is_some() {
+            return Poll::Ready(Ok(()));
+        }
+        let (server, tool, arguments) = (
+            self.server.clone(),
+            self.scanner.mask(tool).into_owned(),
+            arguments.to_owned(),
+        );
+        let call = UnconfirmedCall {
+            server,
+            tool,
+            arguments,
+            refused_at_ms: now_ms(),
+        };
+        let (store, id) = (self.store.clone(), id.to_owned());
+        self.jobs
+            .write(Lane::Confirmations, id.clone(), move || {
+                store.keep_unconfirmed(&id, &call)
+            })
+            .map(Err)
+    }
+
+    fn take_confirmation(&mut self, id: &str) -> bool {
+        self.store.take_confirmation(id, now_ms())
     }
 }
 
@@ -265,107 +270,6 @@ impl RateCounter for FileStores {
     }
 }
 
-impl Receipts for FileStores {
-    fn record(&mut self, decision: &Decision<'_>) -> Poll<Result<(), String>> {
-        let Decision {
-            request,
-            is_call,
-            refusals,
-            is_enforced,
-            is_masked,
-        } = *decision;
-        let time_ms = now_ms();
-        let opened = ready!(self.open_receipts(time_ms));
-        self.last_receipt_ms = Some(time_ms);
-
-        let method =
-            (!is_call && !request.method.is_empty()).then(|| self.loggable(&request.method));
-        let tool = request.tool.as_deref().map(|tool| self.loggable(tool));
-        let rule_ids: Vec<String> = refusals
-            .iter()
-            .flat_map(|refusal| refusal.rule_ids())
-            .cloned()
-            .collect();
-        let other_reasons: Vec<_> = refusals
-            .iter()
-            .skip(1)
-            .map(|refusal| refusal.reason.code())
-            .collect();
-        let event = Event {
-            kind: match request.kind {
-                _ if is_call => Kind::Call,
-                _ if is_masked => Kind::Masked,
-                RequestKind::Call => Kind::Withheld,
-                _ => Kind::Refusal,
-            },
-            method: method.as_deref(),
-            tool: tool.as_deref(),
-            allowed: refusals.is_empty() || is_masked,
-            enforced: is_enforced,
-            reason: match refusals.first() {
-                Some(refusal) => refusal.reason.code(),
-                None if is_enforced || request.admission.is_some() => "policy_allow",
-                None => "observe_mode",
-            },
-            rule_ids: &rule_ids,
-            request_id: &request.receipt_id,
-            rate_limit_remaining: (request.admission.filter(|_| is_call)).map(Admission::remaining),
-            require: request.require.filter(|_| is_call),
-            snapshot: refusals.first().and_then(|refusal| refusal.snapshot()),
-            other_reasons: &other_reasons,
-            ..self.event(time_ms)
-        };
-        let written = opened.and_then(|()| self.append(&event));
-        // A call without a receipt is refused, and gets its line then.
-        if is_call && (written.is_ok() || is_enforced && !event.allowed) {
-            self.stderr.append(|lines| {
-                for &reason in [event.reason].iter().chain(&other_reasons) {
-                    receipt::write_decision_line(&Event { reason, ..event }, lines);
-                }
-            });
-        }
-        Poll::Ready(written.inspect_err(|error| self.note(error)))
-    }
-
-    fn record_item(&mut self, event: ItemEvent, item: &Item, snapshot: Option<&str>) -> Poll<()> {
-        let time_ms = now_ms();
-        let opened = ready!(self.open_receipts(time_ms));
-        let name = self.loggable(if item.name.is_empty() {
-            item.kind.noun()
-        } else {
-            &item.name
-        });
-        let (kind, allowed, reason) = match event {
-            ItemEvent::Held => (Kind::Hold, false, "descriptor_changed"),
-            ItemEvent::FirstSight => (Kind::FirstSight, true, "recorded_at_first_sight"),
-        };
-        let event = Event {
-            kind,
-            method: Some(item.kind.method()),
-            tool: Some(&name),
-            allowed,
-            enforced: true,
-            reason,
-            snapshot,
-            ..self.event(time_ms)
-        };
-        let written = opened.and_then(|()| self.append(&event));
-        self.or_note(written);
-        Poll::Ready(())
-    }
-
-    fn note(&mut self, text: &str) {
-        // Masking comes first: a credential that is cut short would no longer be recognised.
-        let masked = self.scanner.mask(text);
-        let line = format!(
-            "[sunglasses] {}\n",
-            visible(&shortened(&masked, NOTE_LENGTH))
-        );
-        self.stderr
-            .append(|lines| lines.extend_from_slice(line.as_bytes()));
-    }
-}
-
 impl Watches for FileStores {
     fn changed_approval(&mut self) -> Option<Option<Pins>> {
         // An approval that cannot be read approves nothing.
@@ -376,6 +280,13 @@ impl Watches for FileStores {
             .then(|| self.store.pins(&self.server.id))?;
         let pins = self.or_note(pins).flatten();
         Some(self.redacted(pins))
+    }
+
+    fn is_paused(&mut self) -> bool {
+        if self.watched.pause.has_changed() {
+            self.pause = self.store.pause(&self.server.id);
+        }
+        self.pause.is_some_and(|pause| pause.holds_at(now_ms()))
     }
 
     fn changed_policy(&mut self) -> Option<Policy> {

@@ -28,6 +28,8 @@ pub(crate) enum Kind {
     Approval,
     Revocation,
     Allowance,
+    Pause,
+    Resume,
     /// The index was rebuilt.
     Repair,
 }
@@ -110,6 +112,8 @@ impl Event<'_> {
             Kind::Repair => "repair",
             Kind::Approval => "approval",
             Kind::Revocation => "revocation",
+            Kind::Pause => "pause",
+            Kind::Resume => "resume",
             Kind::Allowance => "allowance",
         };
         let mut row = Members::row(out, self.time_ms, kind);

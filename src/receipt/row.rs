@@ -52,6 +52,8 @@ pub(super) enum RowKind {
     Approval,
     Revocation,
     Allowance,
+    Pause,
+    Resume,
     Repair,
     Start,
     Checkpoint,
@@ -91,6 +93,8 @@ pub(crate) enum Outcome {
     Approved,
     Revoked,
     Allowance,
+    Paused,
+    Resumed,
     Repaired,
     /// The row is of a kind that a later version writes.
     Unknown,
@@ -109,6 +113,8 @@ impl Row {
             RowKind::Approval => Outcome::Approved,
             RowKind::Revocation => Outcome::Revoked,
             RowKind::Allowance => Outcome::Allowance,
+            RowKind::Pause => Outcome::Paused,
+            RowKind::Resume => Outcome::Resumed,
             RowKind::Repair => Outcome::Repaired,
             _ => Outcome::Unknown,
         }

@@ -23,6 +23,23 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Where the values of `findings`, which are sorted by their start, stand. Findings that overlap
+    /// are one value.
+    pub(crate) fn extents(findings: &[Finding]) -> Vec<Range<usize>> {
+        let mut extents: Vec<Range<usize>> = Vec::new();
+        for range in findings
+            .iter()
+            .filter(|finding| !finding.is_link_token())
+            .map(Finding::range)
+        {
+            match extents.last_mut() {
+                Some(last) if range.start < last.end => last.end = last.end.max(range.end),
+                _ => extents.push(range),
+            }
+        }
+        extents
+    }
+
     /// The rule, such as `GLS-SD-003` or `GLS-SD-STRIPE`.
     pub fn rule_id(&self) -> &str {
         &self.rule_id

@@ -100,11 +100,6 @@ impl Scanner {
         self.mask_arguments(words, false)
     }
 
-    /// The earlier name of [`Scanner::mask_command`].
-    pub(crate) fn mask_words(&self, words: &[String]) -> Vec<String> {
-        self.mask_command(words)
-    }
-
     /// Masks as [`Scanner::mask_command`] does, and also the value of every variable and header.
     pub(crate) fn mask_for_display(&self, words: &[String]) -> Vec<String> {
         self.mask_arguments(words, true)

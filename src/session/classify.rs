@@ -39,9 +39,16 @@ pub fn client_request(message: &Message<'_>) -> Request {
     request
 }
 
-/// Refuses a tool call that the server could read in another way than the checks do.
+/// Refuses a tool call, or a request for a prompt, that the server could read in another way than the checks do.
 pub fn malformed_call(message: &Message<'_>, request: &Request) -> Option<Refusal> {
     let why = match &request.tool {
+        _ if request.kind == RequestKind::GetPrompt && message.is_ambiguous_in(&[Field::Name]) => {
+            let explanation = format!(
+                "the request was not passed on because {}.",
+                ParseError::LetterCase
+            );
+            return Some(Refusal::new(Reason::MalformedClient, explanation));
+        }
         _ if request.kind != RequestKind::Call => return None,
         _ if message.kind == Kind::Notification => "it has no id".to_owned(),
         _ if message.is_ambiguous_in(&[Field::Name, Field::Arguments]) => {

@@ -1,11 +1,11 @@
 //! What the owner of a session tells it: a line has come, time has passed, a side has ended.
 
 use super::intake::{Line, Part};
-use super::output::{Outputs, send};
+use super::output::Outputs;
 use super::router::{Phase, Router};
 use crate::guard::{Pipeline, RequestKind, Stores};
 use crate::wire::Side::{Client, Server};
-use crate::wire::{Field, Kind, Side, content, error_line};
+use crate::wire::{Field, Kind, Side, content};
 
 pub struct Session<S> {
     router: Router<S>,
@@ -57,7 +57,7 @@ impl<S: Stores> Session<S> {
     /// Tries the messages that wait for a store again.
     pub fn resume(&mut self, out: &mut Outputs<'_>) {
         self.router.reload_approval(out);
-        self.router.release_held();
+        self.router.waiting.stores_caught_up();
         self.router.drain(out);
     }
 
@@ -65,7 +65,13 @@ impl<S: Stores> Session<S> {
     pub fn tick(&mut self, elapsed_ms: u64, out: &mut Outputs<'_>) {
         self.router.reload_approval(out);
         self.router.reload_policy(out);
-        self.router.let_time_pass(elapsed_ms, out);
+        for id in self
+            .router
+            .waiting
+            .let_time_pass(elapsed_ms, &mut self.router.pipeline)
+        {
+            self.router.pending[Client as usize].remove(&id);
+        }
         self.router.drain(out);
     }
 
@@ -82,7 +88,8 @@ impl<S: Stores> Session<S> {
 
     /// The client will send no more, so the server must not wait for its answers.
     pub fn client_ended(&mut self, out: &mut Outputs<'_>) {
-        self.answer_all(Server, -32000, "Connection closed", out);
+        self.router
+            .answer_all(Server, -32000, "Connection closed", out);
     }
 
     /// Whether the server ended on a `server/discover` request. Some older servers do, and their
@@ -94,22 +101,13 @@ impl<S: Stores> Session<S> {
     /// Answers `server/discover` as a server that does not know it would have.
     pub fn server_restarted(&mut self, out: &mut Outputs<'_>) {
         self.router.phase = Phase::Running;
-        self.answer_all(Client, -32601, "Method not found", out);
+        self.router
+            .answer_all(Client, -32601, "Method not found", out);
     }
 
     pub fn server_ended(&mut self, out: &mut Outputs<'_>) {
         self.router.server_ended(out);
         self.router.drain(out);
-    }
-
-    fn answer_all(&mut self, asker: Side, code: i32, text: &str, out: &mut Outputs<'_>) {
-        for pending in self.router.pending[asker as usize].take_all() {
-            send(
-                out,
-                asker,
-                error_line(&pending.spelled_id, code, text, None::<&()>),
-            );
-        }
     }
 
     /// Sends a server's line that is no message to stderr. Each line is masked alone, and the lines

@@ -47,14 +47,19 @@ impl ListFetch {
     }
 
     pub fn request_id(&self) -> Id {
-        Id::Text(own_id(self.number).into())
+        Id::Text(own_id(self.number.into()).into())
     }
 
     /// The line that asks for a page. `cursor` is JSON text, as the server issued it.
     pub fn ask(&mut self, cursor: Option<&str>) -> Vec<u8> {
         (self.number, self.waited_ms) = (self.number.wrapping_add(1), 0);
         let cursor = cursor.map(|cursor| format!("\"cursor\":{cursor}"));
-        own_request(self.number, self.kind.method(), cursor, self.meta.clone())
+        own_request(
+            self.number.into(),
+            self.kind.method(),
+            cursor,
+            self.meta.clone(),
+        )
     }
 
     /// Whether `reply` says that there is no list. A server that has none need not know the method.
@@ -97,7 +102,7 @@ impl ListFetch {
 
 /// A request of the proxy's own. Its `params` has `members` and the client's `meta`, both JSON text.
 pub fn own_request(
-    number: u32,
+    number: u64,
     method: &str,
     members: Option<String>,
     meta: Option<String>,
@@ -112,7 +117,7 @@ pub fn own_request(
     .into_bytes()
 }
 
-fn own_id(number: u32) -> String {
+pub fn own_id(number: u64) -> String {
     format!("sunglasses-{number:08x}")
 }
 

@@ -38,6 +38,13 @@ impl<'a> Inbound<'a> {
             fresh_lists: Vec::new(),
         }
     }
+
+    pub fn into_owned(self) -> Inbound<'static> {
+        Inbound {
+            message: self.message.into_owned(),
+            ..self
+        }
+    }
 }
 
 impl HeldMessages {
@@ -45,13 +52,12 @@ impl HeldMessages {
         self.bytes > DEFAULT_MAX_MESSAGE_SIZE
     }
 
-    pub fn hold(&mut self, need: Need, inbound: Inbound<'_>) {
+    pub fn hold(&mut self, need: Need, inbound: Inbound<'static>) {
         if let Kind::Request(id) = &inbound.message.kind {
             self.requests[inbound.from as usize].insert(id.clone(), need);
         }
         self.bytes += inbound.message.bytes().len() + OVERHEAD;
-        let message = inbound.message.into_owned();
-        self.messages.push((need, Inbound { message, ..inbound }));
+        self.messages.push((need, inbound));
     }
 
     /// Gives back the messages that wait for `need`, oldest first.

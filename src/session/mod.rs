@@ -20,6 +20,7 @@ mod pending;
 mod properties;
 mod refusals;
 mod router;
+mod waiting;
 
 pub use conversation::Session;
 pub use intake::{Part, split};

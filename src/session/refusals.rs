@@ -1,10 +1,12 @@
 //! Sends refusals, each after its receipt has been written.
 
 use std::collections::VecDeque;
+use std::path::Path;
 
 use super::output::{Outputs, send};
-use crate::guard::{Decision, Reason, Receipts, Refusal, Request};
-use crate::wire::{Era, Side};
+use super::pending::PendingRequest;
+use crate::guard::{Decision, Reason, Receipts, Refusal, Request, RequestKind};
+use crate::wire::{Era, ParseError, PartialEnvelope, Side};
 
 /// Past this many, the oldest refusal is sent without its receipt.
 const MAX_WAITING: usize = 1 << 15;
@@ -30,6 +32,58 @@ pub struct Asker {
 #[derive(Default)]
 pub struct Refusals(VecDeque<Report>);
 
+impl Report {
+    /// Refuses a request, or a notification if there is no `asker`.
+    pub fn of_request(request: Request, asker: Option<Asker>, refusal: Refusal) -> Report {
+        let is_call = request.kind == RequestKind::Call;
+        Report {
+            refusal,
+            request,
+            is_call,
+            asker,
+        }
+    }
+
+    /// Gives `refusal` to the `side` that made a request, in place of the response.
+    pub fn of_response(side: Side, pending: PendingRequest, refusal: Refusal) -> Report {
+        let PendingRequest {
+            spelled_id,
+            era,
+            request,
+        } = pending;
+        Report {
+            refusal,
+            request,
+            is_call: false,
+            asker: Some(Asker {
+                side,
+                spelled_id,
+                era,
+            }),
+        }
+    }
+
+    /// Refuses a line that could not be read and that answers no request.
+    pub fn of_unreadable(
+        side: Side,
+        error: ParseError,
+        partial: &PartialEnvelope,
+        era: Era,
+    ) -> Report {
+        let method = partial.method().unwrap_or_default();
+        Report {
+            refusal: Refusal::unreadable(error, side),
+            request: Request::new(method, RequestKind::Other),
+            is_call: side == Side::Client && method == "tools/call",
+            asker: partial.id_to_answer(side).map(|id| Asker {
+                side,
+                spelled_id: id.into(),
+                era,
+            }),
+        }
+    }
+}
+
 impl Refusals {
     pub fn push(&mut self, report: Report) {
         self.0.push_back(report);
@@ -40,7 +94,12 @@ impl Refusals {
     }
 
     /// A refusal stands even if its receipt cannot be written, which the store reports itself.
-    pub fn flush(&mut self, receipts: &mut impl Receipts, out: &mut Outputs<'_>) {
+    pub fn flush(
+        &mut self,
+        receipts: &mut impl Receipts,
+        policy_file: Option<&Path>,
+        out: &mut Outputs<'_>,
+    ) {
         while let Some(report) = self.0.pop_front() {
             let recorded = receipts.record(&Decision {
                 request: &report.request,
@@ -52,8 +111,15 @@ impl Refusals {
             if recorded.is_pending() && self.0.len() < MAX_WAITING {
                 return self.0.push_front(report);
             }
-            if !matches!(report.refusal.reason, Reason::Policy(_)) {
-                receipts.note(&report.refusal.message());
+            match (report.refusal.reason, policy_file) {
+                (Reason::Policy(_), None) => {}
+                // The denial itself keeps protect-mcp's words, and does not tell the model where to edit.
+                (Reason::Policy(_), Some(file)) => receipts.note(&format!(
+                    "{}; the policy is {}",
+                    report.refusal.explanation,
+                    file.display()
+                )),
+                _ => receipts.note(&report.refusal.message()),
             }
             if let Some(asker) = report.asker {
                 send(

@@ -1,19 +1,18 @@
 //! Takes each message from its sender, through the checks, to its receiver.
 
-use std::collections::{BTreeMap, VecDeque};
-
 use super::classify::{changed_list, client_request, malformed_call};
-use super::fetch::{FetchError, ListFetch, Step, error_of, own_request};
-use super::held::{HeldMessages, Inbound};
+use super::fetch::{FetchError, error_of, own_id};
+use super::held::Inbound;
 use super::notifier::Notifier;
 use super::output::{Outputs, send};
 use super::pending::{MAX_PENDING, PendingRequest, PendingRequests};
 use super::refusals::{Asker, Refusals, Report};
-use crate::approval::{Item, ItemKind};
+use super::waiting::{Task, Waiting};
 use crate::guard::{Need, Outcome, Pipeline, Reason, Refusal, Request, RequestKind, Stores};
 use crate::wire::Side::{Client, Server};
 use crate::wire::{
-    Era, Field, Id, Kind, Message, ParseError, PartialEnvelope, Reader, Side, response_line,
+    Era, Field, Id, Kind, Message, ParseError, PartialEnvelope, Reader, Side, error_line,
+    response_line,
 };
 
 pub struct Router<S> {
@@ -27,10 +26,7 @@ pub struct Router<S> {
     list_meta: Option<String>,
     /// The requests of the client and of the server. Their ids are independent.
     pub pending: [PendingRequests; 2],
-    pub held: HeldMessages,
-    fetches: BTreeMap<ItemKind, ListFetch>,
-    /// Messages to route next: those that are no longer held, and the proxy's own requests.
-    queue: VecDeque<Inbound<'static>>,
+    pub waiting: Waiting,
     refusals: Refusals,
     notifier: Notifier,
 }
@@ -53,9 +49,7 @@ impl<S: Stores> Router<S> {
             era: Era::Legacy,
             list_meta: None,
             pending: Default::default(),
-            held: HeldMessages::default(),
-            fetches: BTreeMap::new(),
-            queue: VecDeque::new(),
+            waiting: Waiting::default(),
             refusals: Refusals::default(),
             notifier: Notifier::default(),
         }
@@ -64,10 +58,7 @@ impl<S: Stores> Router<S> {
     pub fn receive<'a>(&mut self, from: Side, message: Message<'a>, out: &mut Outputs<'a>) {
         if let Some(kind) = changed_list(&message).filter(|_| from == Server) {
             self.pipeline.invalidate_catalog(kind);
-            self.held.outdate(kind);
-            self.fetches
-                .entry(kind)
-                .and_modify(|fetch| fetch.is_outdated = true);
+            self.waiting.list_changed(kind);
         }
         self.route(Inbound::new(from, message), out);
     }
@@ -78,8 +69,11 @@ impl<S: Stores> Router<S> {
             return;
         };
         match pending.request.kind {
-            RequestKind::Fetch(kind) => self.end_fetch(kind, Err(FetchError::Relay(error)), out),
-            RequestKind::OwnCall(number) => self.end_own_call(number, None),
+            RequestKind::Fetch(kind) => {
+                self.waiting
+                    .end_fetch(kind, Err(FetchError::Relay(error)), &mut self.pipeline)
+            }
+            RequestKind::OwnRequest(number) => self.waiting.end_own_request(number, None),
             _ => send(
                 out,
                 Client,
@@ -88,30 +82,35 @@ impl<S: Stores> Router<S> {
         }
     }
 
-    /// Queues the messages that wait for a store, to be tried again.
-    pub fn release_held(&mut self) {
-        self.queue.extend(self.held.release(Need::Store));
-    }
-
     pub fn waits_for_stores(&self) -> bool {
-        !self.refusals.is_empty() || self.held.any_waits_for(Need::Store)
+        !self.refusals.is_empty() || self.waiting.held.any_waits_for(Need::Store)
     }
 
-    /// Gives up on a list that takes too long.
-    pub fn let_time_pass(&mut self, elapsed_ms: u64, out: &mut Outputs<'_>) {
-        for kind in ItemKind::LISTED {
-            let (fetch, label) = (self.fetches.get_mut(&kind), &self.pipeline.settings.label);
-            if let Some(refusal) = fetch.and_then(|fetch| fetch.wait(elapsed_ms, label)) {
-                self.end_fetch(kind, Err(FetchError::Refuse(refusal)), out);
+    /// Answers every request of `asker` with an error that needs no receipt.
+    pub fn answer_all(&mut self, asker: Side, code: i32, text: &str, out: &mut Outputs<'_>) {
+        for pending in self.pending[asker as usize].take_all() {
+            match pending.request.kind {
+                RequestKind::OwnRequest(number) => self.waiting.end_own_request(number, None),
+                _ => send(
+                    out,
+                    asker,
+                    error_line(&pending.spelled_id, code, text, None::<&()>),
+                ),
             }
         }
+        self.drain(out);
     }
 
     /// Refuses every request that the server will now never answer.
     pub fn server_ended(&mut self, out: &mut Outputs<'_>) {
         self.phase = Phase::ServerEnded;
+        // A call may be waiting for a question of ours, which has no point any more.
+        self.answer_all(Server, -32000, "Connection closed", out);
         for pending in self.pending[Client as usize].take_all() {
-            self.refuse_response(Client, pending, self.closed_refusal(), out);
+            self.report(
+                Report::of_response(Client, pending, self.closed_refusal()),
+                out,
+            );
         }
     }
 
@@ -136,12 +135,23 @@ impl<S: Stores> Router<S> {
         }
     }
 
-    /// Routes the queued messages, and sends the refusals that are due.
+    /// Does what waiting has made necessary, and sends the refusals that are due.
     pub fn drain(&mut self, out: &mut Outputs<'_>) {
-        while let Some(inbound) = self.queue.pop_front() {
-            self.route(inbound, out);
+        // A refusal that waited for its receipt is older than any task.
+        self.flush_refusals(out);
+        while let Some(task) = self.waiting.tasks.pop_front() {
+            match task {
+                Task::Ask { to, kind, line } => self.ask(to, kind, line, out),
+                Task::Retry(inbound) => self.route(inbound, out),
+                Task::Refuse(inbound, refusal) => self.refuse_held(inbound, refusal, out),
+                Task::Relay(Inbound { from, message, .. }, error) => send(
+                    out,
+                    from,
+                    response_line(message.spelled_id(), "error", &error),
+                ),
+            }
         }
-        self.refusals.flush(&mut self.stores, out);
+        self.flush_refusals(out);
     }
 
     fn route<'a>(&mut self, inbound: Inbound<'a>, out: &mut Outputs<'a>) {
@@ -162,29 +172,33 @@ impl<S: Stores> Router<S> {
             self.reload_policy(out);
         }
         // A cancellation must not overtake the request that it cancels.
-        let cancelled = (message.cancelled_id()).and_then(|id| self.held.need_of(from, &id));
+        let cancelled =
+            (message.cancelled_id()).and_then(|id| self.waiting.held.need_of(from, &id));
         let outcome = match (self.protocol_error(from, message, &request), cancelled) {
             (Some(refusal), _) => Outcome::Refuse(refusal),
+            (None, Some(Need::OwnRequest(number))) => return self.abandon(number, out),
             (None, Some(need)) => Outcome::Wait(need),
+            (None, None)
+                if request.kind == RequestKind::Call && self.waiting.own_call.is_some() =>
+            {
+                Outcome::Wait(Need::EarlierCall)
+            }
             (None, None) => self.check(&inbound, &mut request),
         };
         match outcome {
             Outcome::Pass(None) => self.forward(from, inbound.message, request, out),
             Outcome::Pass(Some(edited)) => self.forward(from, *edited, request, out),
             Outcome::Refuse(refusal) => self.refuse_request(from, message, request, refusal, out),
-            // The server must not wait for a ping that the client never sees.
-            Outcome::Drop if matches!(message.kind, Kind::Request(_)) => {
-                send(
-                    out,
-                    from,
-                    response_line(message.spelled_id(), "result", "{}"),
-                );
-            }
+            Outcome::Answer(result) => send(
+                out,
+                from,
+                response_line(message.spelled_id(), "result", &result.to_string()),
+            ),
             Outcome::Drop => {}
             Outcome::Wait(need) => {
                 let meta = message.era_meta();
                 inbound.request = Some(request);
-                self.hold(need, inbound, meta, out);
+                self.waiting.hold(need, inbound, meta);
             }
         }
     }
@@ -195,18 +209,19 @@ impl<S: Stores> Router<S> {
             let note = format!("dropped a response from the {from} that answers no open request");
             return self.stores.note(&note);
         };
-        if let RequestKind::OwnCall(number) = pending.request.kind {
-            return self.end_own_call(number, message.get(Field::Result));
+        if let RequestKind::OwnRequest(number) = pending.request.kind {
+            self.pipeline.remember_values(message);
+            return self
+                .waiting
+                .end_own_request(number, message.get(Field::Result));
         }
         if let RequestKind::Fetch(kind) = pending.request.kind
             && message.json(Field::Result).is_none()
         {
-            if self
-                .fetches
-                .get(&kind)
-                .is_some_and(|fetch| fetch.finds_no_list(message))
-            {
-                return self.end_fetch(kind, Ok(Vec::new()), out);
+            if self.waiting.finds_no_list(kind, message) {
+                return self
+                    .waiting
+                    .end_fetch(kind, Ok(Vec::new()), &mut self.pipeline);
             }
             let (noun, error) = (kind.noun(), error_of(message));
             self.stores
@@ -215,7 +230,9 @@ impl<S: Stores> Router<S> {
         match self.check(&inbound, &mut pending.request) {
             Outcome::Pass(edited) => {
                 match pending.request.kind {
-                    RequestKind::Fetch(kind) => return self.add_page(kind, message, out),
+                    RequestKind::Fetch(kind) => {
+                        return self.waiting.add_page(kind, message, &mut self.pipeline);
+                    }
                     RequestKind::List { .. } if edited.is_some() => {
                         self.notifier.note_missed(asker, &pending.request.method)
                     }
@@ -231,11 +248,13 @@ impl<S: Stores> Router<S> {
                     edited.map_or(inbound.message, |edited| *edited).into_line(),
                 );
             }
-            Outcome::Refuse(refusal) => self.refuse_response(asker, pending, refusal, out),
-            Outcome::Drop => {}
+            Outcome::Refuse(refusal) => {
+                self.report(Report::of_response(asker, pending, refusal), out)
+            }
+            Outcome::Drop | Outcome::Answer(_) => {}
             Outcome::Wait(need) => {
                 self.pending[asker as usize].insert(id, pending);
-                self.hold(need, inbound, self.list_meta.clone(), out);
+                self.waiting.hold(need, inbound, self.list_meta.clone());
             }
         }
     }
@@ -314,7 +333,7 @@ impl<S: Stores> Router<S> {
                     "the request was passed on, but it is the oldest of {MAX_PENDING} that are unanswered, so the wait for it has ended."
                 );
                 let refusal = Refusal::new(Reason::OverBudget("requests"), explanation);
-                self.refuse_response(from, evicted, refusal, out);
+                self.report(Report::of_response(from, evicted, refusal), out);
             }
         } else if let Some(id) = message.cancelled_id() {
             self.cancel(from, &id);
@@ -339,138 +358,43 @@ impl<S: Stores> Router<S> {
         }
     }
 
-    /// Holds a message, and makes the request that it waits for. `meta` gives that the client's era.
-    fn hold(
-        &mut self,
-        need: Need,
-        mut inbound: Inbound<'_>,
-        meta: Option<String>,
-        out: &mut Outputs<'_>,
-    ) {
-        if self.held.is_full() {
-            let what = match need {
-                Need::List(_) => "one of the server's lists",
-                Need::OwnCall(_) => "the server to read a file",
-                Need::Store => "a lock in the state folder",
-            };
-            let explanation = format!("too much is waiting for {what}. Try again.");
-            let refusal = Refusal::new(Reason::OverBudget("requests"), explanation);
-            return self.refuse_held(inbound, refusal, out);
-        }
-        let own_call = inbound
-            .request
-            .as_mut()
-            .and_then(|request| request.own_call.take());
-        self.held.hold(need, inbound);
-        match (need, own_call) {
-            (Need::List(kind), _) if !self.fetches.contains_key(&kind) => {
-                let line = self
-                    .fetches
-                    .entry(kind)
-                    .or_insert(ListFetch::new(kind, meta))
-                    .ask(None);
-                self.ask(RequestKind::Fetch(kind), line, out);
-            }
-            (Need::OwnCall(number), Some(params)) => {
-                let members = format!(
-                    "\"name\":{},\"arguments\":{}",
-                    params["name"], params["arguments"]
-                );
-                self.ask(
-                    RequestKind::OwnCall(number),
-                    own_request(number, "tools/call", Some(members), meta),
-                    out,
-                );
-            }
-            _ => {}
-        }
-    }
-
-    /// Queues a request of the proxy's own. It holds the client's text, so it is checked as the
-    /// client's would be.
-    fn ask(&mut self, kind: RequestKind, line: Vec<u8>, out: &mut Outputs<'_>) {
+    /// A request of the proxy's own holds the client's text, so it is checked as any other would be.
+    fn ask(&mut self, to: Side, kind: RequestKind, line: Vec<u8>, out: &mut Outputs<'_>) {
         match self.reader.read(line.into(), Some(&self.pipeline.scanner)) {
             Ok(message) => {
                 let request = Some(Request::new(&message.method, kind));
-                self.queue.push_back(Inbound {
-                    request,
-                    ..Inbound::new(Client, message)
-                });
-            }
-            Err((error, _)) => {
-                let (refusal, request) =
-                    (Refusal::unreadable(error, Client), Request::new("", kind));
-                self.report(
-                    Report {
-                        refusal,
+                self.route(
+                    Inbound {
                         request,
-                        is_call: false,
-                        asker: None,
+                        ..Inbound::new(to.other(), message)
                     },
                     out,
                 );
             }
-        }
-    }
-
-    /// Queues the call that waited for the proxy's own, with that one's result.
-    fn end_own_call(&mut self, number: u32, mut result: Option<serde_json::Value>) {
-        for mut held in self.held.release(Need::OwnCall(number)) {
-            if let Some(request) = held
-                .request
-                .as_mut()
-                .filter(|request| request.kind == RequestKind::Call)
-            {
-                request.own_replies.push(result.take());
+            Err((error, _)) => {
+                self.report(
+                    Report::of_request(
+                        Request::new("", kind),
+                        None,
+                        Refusal::unreadable(error, Client),
+                    ),
+                    out,
+                );
             }
-            self.queue.push_back(held);
         }
     }
 
-    fn add_page(&mut self, kind: ItemKind, reply: &Message<'_>, out: &mut Outputs<'_>) {
-        let fetch = self.fetches.get_mut(&kind);
-        match fetch.map(|fetch| fetch.add_page(reply, &self.pipeline.scanner)) {
-            Some(Step::Ask(line)) => self.ask(RequestKind::Fetch(kind), line, out),
-            Some(Step::End(fetched)) => self.end_fetch(kind, fetched, out),
-            None => {}
-        }
-    }
-
-    /// Queues the messages that waited for a list, or gives them the reason why there is none.
-    fn end_fetch(
-        &mut self,
-        kind: ItemKind,
-        fetched: Result<Vec<Item>, FetchError>,
-        out: &mut Outputs<'_>,
-    ) {
-        let Some(fetch) = self.fetches.remove(&kind) else {
-            return;
-        };
-        self.pending[Client as usize].remove(&fetch.request_id());
-        let error = fetched
-            .map(|items| self.pipeline.set_catalog(kind, items))
-            .err();
-        if error.is_some() || fetch.is_outdated {
-            self.pipeline.invalidate_catalog(kind);
-        }
-        // A review can do without any list but that of the tools.
-        let error = error.filter(|_| kind == ItemKind::Tool || self.pipeline.is_open());
-        for mut held in self.held.release(Need::List(kind)) {
-            match (&error, &held.message.kind) {
-                (Some(FetchError::Refuse(refusal)), Kind::Request(_) | Kind::Response(_)) => {
-                    self.refuse_held(held, refusal.clone(), out);
-                }
-                (Some(FetchError::Relay(error)), Kind::Request(_)) => {
-                    send(
-                        out,
-                        held.from,
-                        response_line(held.message.spelled_id(), "error", error),
-                    );
-                }
-                _ => {
-                    held.fresh_lists.push(kind);
-                    self.queue.push_back(held);
-                }
+    /// Forgets a call that was cancelled while it waited for a request of the proxy's own. The server
+    /// never saw that call, and must not get it after a late answer.
+    fn abandon(&mut self, number: u64, out: &mut Outputs<'_>) {
+        self.waiting.abandon(number);
+        for asker in [Client, Server] {
+            if self.pending[asker as usize]
+                .remove(&Id::Text(own_id(number).into()))
+                .is_some()
+            {
+                let cancel = serde_json::json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": own_id(number)}});
+                send(out, asker.other(), format!("{cancel}\n").into_bytes());
             }
         }
     }
@@ -487,7 +411,7 @@ impl<S: Stores> Router<S> {
         } else if let Kind::Response(id) = &message.kind
             && let Some(pending) = self.pending[from.other() as usize].remove(id)
         {
-            self.refuse_response(from.other(), pending, refusal, out);
+            self.report(Report::of_response(from.other(), pending, refusal), out);
         }
     }
 
@@ -504,57 +428,21 @@ impl<S: Stores> Router<S> {
             self.notifier.note_missed(from, &message.method);
         }
         let asker = (message.kind != Kind::Notification).then(|| self.asker(from, message));
-        let is_call = request.kind == RequestKind::Call;
-        self.report(
-            Report {
-                refusal,
-                request,
-                is_call,
-                asker,
-            },
-            out,
-        );
-    }
-
-    /// Gives `refusal` to the `side` that made a request, in place of the response.
-    fn refuse_response(
-        &mut self,
-        side: Side,
-        pending: PendingRequest,
-        refusal: Refusal,
-        out: &mut Outputs<'_>,
-    ) {
-        let PendingRequest {
-            spelled_id,
-            era,
-            request,
-        } = pending;
-        let asker = Some(Asker {
-            side,
-            spelled_id,
-            era,
-        });
-        self.report(
-            Report {
-                refusal,
-                request,
-                is_call: false,
-                asker,
-            },
-            out,
-        );
+        self.report(Report::of_request(request, asker, refusal), out);
     }
 
     fn report(&mut self, report: Report, out: &mut Outputs<'_>) {
         // Nobody but the messages that are held waits for the proxy's own request.
         match report.request.kind {
-            RequestKind::Fetch(kind) => {
-                self.end_fetch(kind, Err(FetchError::Refuse(report.refusal)), out)
-            }
-            RequestKind::OwnCall(number) => self.end_own_call(number, None),
+            RequestKind::Fetch(kind) => self.waiting.end_fetch(
+                kind,
+                Err(FetchError::Refuse(report.refusal)),
+                &mut self.pipeline,
+            ),
+            RequestKind::OwnRequest(number) => self.waiting.end_own_request(number, None),
             _ => {
                 self.refusals.push(report);
-                self.refusals.flush(&mut self.stores, out);
+                self.flush_refusals(out);
             }
         }
     }
@@ -573,21 +461,14 @@ impl<S: Stores> Router<S> {
             let did_run = pending.request.did_run();
             let explanation = format!("{did_run}, but its reply was withheld because {error}.");
             let refusal = Refusal::new(Reason::of_error(error, from), explanation);
-            return self.refuse_response(from.other(), pending, refusal, out);
+            return self.report(Report::of_response(from.other(), pending, refusal), out);
         }
-        let asker = partial.id_to_answer(from).map(|id| Asker {
-            side: from,
-            spelled_id: id.into(),
-            era: self.era,
-        });
-        let method = partial.method().unwrap_or_default();
-        let report = Report {
-            refusal: Refusal::unreadable(error, from),
-            request: Request::new(method, RequestKind::Other),
-            is_call: from == Client && method == "tools/call",
-            asker,
-        };
-        self.report(report, out);
+        self.report(Report::of_unreadable(from, error, partial, self.era), out);
+    }
+
+    fn flush_refusals(&mut self, out: &mut Outputs<'_>) {
+        let policy_file = self.pipeline.settings.options.policy.as_deref();
+        self.refusals.flush(&mut self.stores, policy_file, out);
     }
 
     fn asker(&self, side: Side, request: &Message<'_>) -> Asker {

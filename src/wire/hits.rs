@@ -70,7 +70,7 @@ impl Scan {
             field,
             ..
         } = *found;
-        let extents = value_extents(findings);
+        let extents = Finding::extents(findings);
         let mut source = found.source.map(|(line, quote)| Offsets {
             line,
             decoded: 0,
@@ -112,23 +112,6 @@ impl Scan {
             }
         }
     }
-}
-
-/// Where the values of `findings`, which are sorted by their start, stand. Findings that overlap
-/// are one value.
-pub fn value_extents(findings: &[Finding]) -> Vec<Range<usize>> {
-    let mut extents: Vec<Range<usize>> = Vec::new();
-    for range in findings
-        .iter()
-        .filter(|finding| !finding.is_link_token())
-        .map(Finding::range)
-    {
-        match extents.last_mut() {
-            Some(last) if range.start < last.end => last.end = last.end.max(range.end),
-            _ => extents.push(range),
-        }
-    }
-    extents
 }
 
 /// Whether the value is written as it is, or else is all of its encoded text. Cutting a part out of

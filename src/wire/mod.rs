@@ -14,7 +14,7 @@ mod surrogates;
 pub use batch::split_batch;
 pub use field::Field;
 pub use frame::{Frame, Frames};
-pub use hits::{Hit, Scan, value_extents};
+pub use hits::{Hit, Scan};
 pub use message::{Era, Id, Kind, Message, Splice};
 pub use partial::PartialEnvelope;
 pub use reader::{ParseError, Reader, content};

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use std::sync::LazyLock;
+
 use regex::Regex;
 
 /// From the top down. A folder may import those of the later layers, and of its own.
@@ -27,12 +29,17 @@ fn module_file(path: &Path) -> Option<PathBuf> {
 fn paths_in(file: &Path) -> Vec<Vec<String>> {
     let text = std::fs::read_to_string(file).unwrap().replace("\r\n", "\n");
     let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    let code = Regex::new(r"//.*|pub\(\w+\)|super::\$")
-        .unwrap()
-        .replace_all(code, "");
-    let pattern = Regex::new(r"\b((?:crate|super)(?:::\w+)*)(?:::\{([^;]*)\};)?").unwrap();
+    static IGNORED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"//.*|pub\([a-z: ]+\)|super::\$").unwrap());
+    static PATH: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?-u)\b((?:crate|super)(?:::\w+)*)(?:::\{([\w\s,:]*?),?\s*\};)?").unwrap()
+    });
+    let code = IGNORED.replace_all(code, "");
     let mut paths = Vec::new();
-    for found in pattern.captures_iter(&code) {
+    for found in PATH
+        .captures_iter(&code)
+        .filter(|found| found[0].contains("::"))
+    {
         for member in found.get(2).map_or("", |group| group.as_str()).split(',') {
             let parts = found[1].split("::").chain(member.trim().split("::"));
             paths.push(
@@ -46,6 +53,10 @@ fn paths_in(file: &Path) -> Vec<Vec<String>> {
     paths
 }
 
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+}
+
 /// The file that defines what `path` names in `from`, following what a `mod.rs` exports.
 fn resolve(from: &Path, path: &[String], source: &Path) -> Option<PathBuf> {
     let mut module = if from.ends_with("mod.rs") {
@@ -57,6 +68,7 @@ fn resolve(from: &Path, path: &[String], source: &Path) -> Option<PathBuf> {
         module = match part.as_str() {
             "crate" => source.to_owned(),
             "super" => module.parent()?.to_owned(),
+            "self" => module,
             _ if part.starts_with(char::is_lowercase)
                 && module_file(&module.join(part)).is_some() =>
             {
@@ -64,15 +76,18 @@ fn resolve(from: &Path, path: &[String], source: &Path) -> Option<PathBuf> {
             }
             _ => {
                 let text = std::fs::read_to_string(module_file(&module)?).ok()?;
-                let export = Regex::new(&format!(
-                    r"\b(\w+)::(\{{[^}}]*)?\b{}\b",
-                    regex::escape(part)
-                ))
-                .ok()?;
-                let mut children = export
-                    .captures_iter(&text)
-                    .filter_map(|found| module_file(&module.join(&found[1])));
-                return children.next().or_else(|| module_file(&module));
+                let export = text
+                    .split(';')
+                    .find(|line| line.contains("use ") && words(line).any(|word| word == part));
+                let before = export.map(|line| {
+                    words(line)
+                        .take_while(|word| word != part)
+                        .collect::<Vec<_>>()
+                });
+                let child = before.into_iter().flatten().rev().find_map(|word| {
+                    module_file(&module.join(word)).filter(|_| word.starts_with(char::is_lowercase))
+                });
+                return child.or_else(|| module_file(&module));
             }
         };
     }

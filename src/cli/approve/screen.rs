@@ -83,7 +83,7 @@ impl<'a> Screen<'a> {
     fn item(&mut self, item: &Item, sibling: Option<&Item>) {
         let review = self.findings.review;
         let is_first_sight = |pins: &Pins| {
-            pins.is_unseen(item.kind) || pins.unreviewed().any(|pinned| pinned == *item)
+            pins.awaits_first_sight(item) || pins.unreviewed().any(|pinned| pinned == *item)
         };
         let (state, before) = match self.earlier().map(|pins| (pins, pins.latest(item))) {
             _ if review.pins.as_ref().is_some_and(is_first_sight) => {

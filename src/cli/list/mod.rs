@@ -117,6 +117,7 @@ fn verdict(row: &Row) -> (&'static str, Style) {
         _ if row.options.is_none() => ("unprotected", CAUTION),
         (_, Status::Changed) if row.awaits_approval() => ("changed: needs review", CAUTION),
         _ if row.awaits_approval() => ("needs approval", CAUTION),
+        (Some(Code::Paused), _) => ("paused", CAUTION),
         (Some(_), _) => ("a layer is off", CAUTION),
         (None, _) => ("approved", GOOD),
     }

@@ -63,7 +63,7 @@ impl Table {
         let style = match row.outcome() {
             Outcome::Denied | Outcome::Withheld => BAD,
             Outcome::WouldDeny | Outcome::Masked | Outcome::Held | Outcome::Repaired => CAUTION,
-            Outcome::Unanswered | Outcome::Unknown => CAUTION,
+            Outcome::Unanswered | Outcome::Paused | Outcome::Unknown => CAUTION,
             _ => GOOD,
         };
         let mut reason = row.reasons().map(visible).collect::<Vec<_>>().join(", ");
@@ -103,6 +103,8 @@ fn cells(row: &Row) -> [&str; 3] {
         Outcome::Approved => "approved",
         Outcome::Revoked => "revoked",
         Outcome::Allowance => "allowance",
+        Outcome::Paused => "paused",
+        Outcome::Resumed => "resumed",
         Outcome::Repaired => "repaired",
         Outcome::Unknown => "unknown",
     };

@@ -26,6 +26,10 @@ pub struct Catalog {
     client_profile: Option<String>,
     /// The lists, other than that of tools, which the server's capabilities announce.
     pub declared: Vec<ItemKind>,
+    /// The name that the client gives itself.
+    client_name: String,
+    /// Whether the list that the client is paging through has our own tool already.
+    pub has_listed_status: bool,
 }
 
 impl Catalog {
@@ -78,19 +82,37 @@ impl Catalog {
             .is_some_and(|names| names.contains(name))
     }
 
+    /// The items that a person has yet to decide on.
+    pub fn held(&self, kind: ItemKind) -> impl Iterator<Item = &Item> {
+        self.offer.list(kind).iter().filter(move |item| {
+            self.is_uncovered(kind, &item.name)
+                && self.pins.as_ref().is_some_and(|pins| pins.holds(item))
+        })
+    }
+
+    /// Whether the client would give up on the server if its list of tools were refused.
+    pub fn client_hangs_up(&self, context: &mut Context<'_>) -> bool {
+        !self.client_name.is_empty() && context.stores.hangs_up(&self.client_name)
+    }
+
     pub fn is_unseen(&self, kind: ItemKind) -> bool {
         self.pins.as_ref().is_some_and(|pins| pins.is_unseen(kind))
     }
 
     pub fn learn_profile(&mut self, request: &Message<'_>) {
-        let (era, capabilities) = match (request.era(), request.method.as_str()) {
-            (Era::Modern, _) => ("modern", Field::ClientCapabilities),
-            (Era::Legacy, "initialize") => ("legacy", Field::Capabilities),
+        let (era, capabilities, info) = match (request.era(), request.method.as_str()) {
+            (Era::Modern, _) => ("modern", Field::ClientCapabilities, Field::ClientInfo),
+            (Era::Legacy, "initialize") => {
+                ("legacy", Field::Capabilities, Field::InitializeClientInfo)
+            }
             _ => return,
         };
         let digest = sha256_hex(canonical_json(
             &request.tree(capabilities).unwrap_or_default(),
         ));
+        if let Some(name) = request.tree(info).unwrap_or_default()["name"].as_str() {
+            self.client_name = name.to_owned();
+        }
         self.client_profile = Some(format!("{era}-{}", &digest[..12]));
     }
 
@@ -104,18 +126,24 @@ impl Catalog {
             .copied()
             .filter(|kind| self.is_unseen(*kind));
         for kind in Vec::from_iter(unseen) {
-            let items = self.offer.list(kind).to_vec();
+            let mut items = self.offer.list(kind).to_vec();
+            items.retain(|item| {
+                self.pins()
+                    .is_some_and(|pins| pins.awaits_first_sight(item))
+            });
             ready!(self.record(ItemEvent::FirstSight, &items, context));
             if let Some(pins) = ready!(context.stores.pin_at_first_sight(kind, &items)) {
                 self.set_pins(Some(pins));
             }
         }
-        if let Some(pins) = &self.pins {
-            let is_held =
-                |item: &&Item| self.is_uncovered(item.kind, &item.name) && pins.holds(item);
-            let held: Vec<Item> = self.offer.items().filter(is_held).cloned().collect();
-            ready!(self.record(ItemEvent::Held, &held, context));
-        }
+        let held = Vec::from_iter(
+            self.offer
+                .0
+                .keys()
+                .flat_map(|kind| self.held(*kind))
+                .cloned(),
+        );
+        ready!(self.record(ItemEvent::Held, &held, context));
         let profile = self.client_profile.as_deref().unwrap_or("legacy");
         context.stores.keep_offer(profile, &self.offer)
     }

@@ -67,8 +67,12 @@ fn reject_unapproved(message: &Message<'_>, context: &Context<'_>) -> Verdict {
     if context.request.kind == RequestKind::Acknowledgement {
         return Verdict::Pass;
     }
-    if message.kind == Kind::Notification || message.method == "ping" {
+    if message.kind == Kind::Notification {
         return Verdict::Drop;
+    }
+    // The server must not wait for a ping that the client never sees.
+    if message.method == "ping" {
+        return Verdict::Answer(serde_json::json!({}));
     }
     // The usual wording would tell the server the command, and where state is kept.
     let explanation = "a person has not approved this server yet.";

@@ -65,7 +65,17 @@ pub fn check_handshake(
             message.replace(Field::Instructions, approved.json())
         }
     };
-    splice.map_or(Verdict::Pass, |splice| Verdict::Edit(vec![splice]))
+    let mut splices = Vec::from_iter(splice);
+    // A client listens for the list that an approval brings only if it is told that lists change.
+    if !catalog.is_approved()
+        && capabilities["tools"].is_object()
+        && capabilities["tools"]["listChanged"] != true
+    {
+        let mut announced = capabilities.clone();
+        announced["tools"]["listChanged"] = true.into();
+        splices.extend(message.replace(Field::ServerCapabilities, announced.to_string()));
+    }
+    Verdict::edit(splices)
 }
 
 /// Stores what an approved server has changed, since a client with no use for tools would never
@@ -146,10 +156,7 @@ impl ServerInfo {
                 splices.extend(message.replace(field, Value::Object(shown).to_string()));
             }
         }
-        match splices.is_empty() {
-            true => Verdict::Pass,
-            false => Verdict::Edit(splices),
-        }
+        Verdict::edit(splices)
     }
 }
 

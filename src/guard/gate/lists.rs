@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use super::catalog::Catalog;
 use super::review::{descriptor_changed, with_capture};
+use super::status_tool;
 use crate::approval::{Cover, Item, ItemKind, Listing};
 use crate::guard::check::{Context, Need, Verdict, or_refuse, or_wait};
-use crate::guard::page::{list_field, redacted_page};
+use crate::guard::page::{STATUS_TOOL, list_field, redacted_page};
 use crate::guard::refusal::{Reason, Refusal};
 use crate::wire::{Field, Message};
 
@@ -21,7 +22,7 @@ pub fn check_page(
     if message.json(Field::Result).is_none() {
         return Verdict::Pass;
     }
-    let page = or_refuse!(redacted_page(kind, message, context.scanner));
+    let mut page = or_refuse!(redacted_page(kind, message, context.scanner));
     let items = page.iter().map(|(item, _)| item);
     let is_known = |item: &Item| {
         catalog.offer().named(kind, &item.name).contains(item) || catalog.cover(item).is_some()
@@ -46,25 +47,44 @@ pub fn check_page(
         catalog.invalidate(kind);
     }
 
+    // Nobody could ask for an item by a name that has lost a part.
+    let offered = page.len();
+    page.retain(|(item, text)| matches!(text, Cow::Borrowed(_)) || !item.has_redacted_name());
+    if page.len() < offered {
+        context.notes.push(format!(
+            "a {} is left out of its list, because its name holds a credential",
+            kind.noun()
+        ));
+    }
     let covered = page
         .iter()
         .filter_map(|(item, text)| match catalog.cover(item)? {
             Cover::AsOffered => Some(text.clone()),
             Cover::Instead(approved) => Some(approved.json().to_owned().into()),
         });
-    let covered: Vec<Cow<'_, str>> = covered.collect();
+    let mut covered: Vec<Cow<'_, str>> = covered.collect();
+    catalog.has_listed_status &= !(is_first && kind == ItemKind::Tool);
     if covered.len() < page.len() {
-        // Some clients give up on a server whose list is refused, which only the lack of any tool is worth.
-        if kind == ItemKind::Tool
-            && (catalog.offer().list(kind).iter()).all(|tool| catalog.cover(tool).is_none())
-        {
+        // Only the lack of any tool is worth a refused list, on which some clients give up.
+        let is_empty =
+            (catalog.offer().list(kind).iter()).all(|item| catalog.cover(item).is_none());
+        if kind == ItemKind::Tool && is_empty && !catalog.client_hangs_up(context) {
             let what = "none of its tools is approved as it is now";
             return Verdict::Refuse(or_wait!(descriptor_changed(catalog, what, context)));
         }
         let what = format!("new or changed {}s are left out of its list", kind.noun());
         let note = or_wait!(descriptor_changed(catalog, &what, context)).explanation;
         context.notes.push(note);
-    } else if covered.iter().all(|text| matches!(text, Cow::Borrowed(_))) {
+        let is_held = kind == ItemKind::Tool && catalog.held(kind).next().is_some();
+        if is_held && !std::mem::replace(&mut catalog.has_listed_status, true) {
+            let is_namesake =
+                |text: &str| Item::parse(kind, text).is_ok_and(|tool| tool.name == STATUS_TOOL);
+            covered.retain(|text| !is_namesake(text));
+            covered.push(status_tool::descriptor(catalog, context).to_string().into());
+        }
+    } else if covered.len() == offered
+        && covered.iter().all(|text| matches!(text, Cow::Borrowed(_)))
+    {
         return Verdict::Pass;
     }
     Verdict::Edit(message.replace_list(list_field(kind), &covered))

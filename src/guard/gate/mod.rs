@@ -7,6 +7,7 @@ mod handshake;
 mod lists;
 mod requests;
 mod review;
+mod status_tool;
 #[cfg(test)]
 mod tests;
 

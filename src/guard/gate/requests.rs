@@ -2,8 +2,10 @@
 
 use super::catalog::Catalog;
 use super::review::{approval_required, descriptor_changed};
+use super::status_tool;
 use crate::approval::ItemKind;
 use crate::guard::check::{Context, Need, Verdict, or_wait};
+use crate::guard::page::STATUS_TOOL;
 use crate::guard::request::RequestKind;
 use crate::text::shortened;
 use crate::wire::{Field, Kind, Message};
@@ -18,13 +20,19 @@ pub fn check_request(
     }
     match context.request.kind {
         RequestKind::Fetch(_) | RequestKind::Listen | RequestKind::Ping => Verdict::Pass,
+        // A server can have a tool of that name, if it is another of our proxies.
+        RequestKind::Call
+            if context.called_tool() == Some(STATUS_TOOL) && !is_servers_status(catalog) =>
+        {
+            status_tool::result(catalog, message, context)
+        }
         RequestKind::Call if catalog.is_approved() => {
             check_use(catalog, ItemKind::Tool, message, context)
         }
         RequestKind::GetPrompt if catalog.is_approved() => {
             check_use(catalog, ItemKind::Prompt, message, context)
         }
-        RequestKind::Other | RequestKind::OwnCall(_) if catalog.is_approved() => Verdict::Pass,
+        RequestKind::Other | RequestKind::OwnRequest(_) if catalog.is_approved() => Verdict::Pass,
         kind if kind == RequestKind::Handshake || catalog.is_approved() => {
             catalog.learn_profile(message);
             Verdict::Pass
@@ -89,13 +97,35 @@ fn refuse_unapproved(
         } if *kind == ItemKind::Tool => !context.fresh_lists.contains(kind),
         _ => !catalog.is_fresh(*kind, context),
     };
-    match [ItemKind::Tool]
+    if let Some(kind) = [ItemKind::Tool]
         .iter()
         .chain(&catalog.declared)
         .copied()
         .find(is_needed)
     {
-        Some(kind) => Verdict::Wait(Need::List(kind)),
-        None => Verdict::Refuse(or_wait!(approval_required(catalog, "", context))),
+        return Verdict::Wait(Need::List(kind));
     }
+    let refusal = or_wait!(approval_required(catalog, "", context));
+    if matches!(
+        context.request.kind,
+        RequestKind::List {
+            kind: ItemKind::Tool,
+            ..
+        }
+    ) && catalog.client_hangs_up(context)
+    {
+        context.notes.push(refusal.message());
+        return status_tool::list(catalog, message, context);
+    }
+    Verdict::Refuse(refusal)
+}
+
+/// Whether the server lists an approved tool with the name of ours, and ours is not needed.
+fn is_servers_status(catalog: &Catalog) -> bool {
+    catalog.is_approved()
+        && !catalog
+            .offer()
+            .named(ItemKind::Tool, STATUS_TOOL)
+            .is_empty()
+        && catalog.held(ItemKind::Tool).next().is_none()
 }

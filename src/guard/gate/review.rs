@@ -43,17 +43,10 @@ fn ask_for_review(
     context: &mut Context<'_>,
 ) -> Poll<Refusal> {
     catalog.store(context).map(|stored| {
-        let (settings, snapshot) = (context.settings, catalog.offer().snapshot());
-        let mut words = vec!["approve", &settings.server_id];
-        words.extend(
-            snapshot
-                .iter()
-                .flat_map(|snapshot| ["--snapshot", snapshot]),
-        );
         let explanation = match stored {
             Ok(()) => format!(
                 "{what}. To review, {}",
-                settings.commands.instruction(&words)
+                review_instruction(catalog, context)
             ),
             Err(error) => format!("{what}, and they could not be stored for review: {error}."),
         };
@@ -70,4 +63,15 @@ pub fn with_capture(catalog: &Catalog, refusal: Refusal, context: &Context<'_>) 
         evidence,
         ..refusal
     }
+}
+
+pub fn review_instruction(catalog: &Catalog, context: &Context<'_>) -> String {
+    let (settings, snapshot) = (context.settings, catalog.offer().snapshot());
+    let mut words = vec!["approve", &settings.server_id];
+    words.extend(
+        snapshot
+            .iter()
+            .flat_map(|snapshot| ["--snapshot", snapshot]),
+    );
+    settings.commands.instruction(&words)
 }

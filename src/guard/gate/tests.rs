@@ -49,7 +49,11 @@ fn a_new_tool_is_held_with_one_receipt_and_an_approved_one_is_not() {
     let mut bench = approved(&[Item::new(ItemKind::Tool, &tool("a", "One."))]);
     let page = json!({"tools": [tool("a", "One."), tool("b", "New.")]});
     let listed = bench.result(list_request(), page).edited();
-    assert_eq!(listed["result"]["tools"], json!([tool("a", "One.")]));
+    let tools = listed["result"]["tools"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(tools.iter().map(|tool| &tool["name"])),
+        ["a", "sunglasses_status"]
+    );
     assert!(bench.call("a", json!({})).passes());
     assert!(
         bench

@@ -9,6 +9,7 @@ use super::start::check_start;
 use crate::approval::{Status, Store};
 use crate::client::{Config, Entry};
 use crate::config::Target;
+use crate::host::now_ms;
 use crate::install::error::InstallError;
 use crate::install::inspect::client_notes::caution;
 use crate::install::inspect::launch::{launch, written_args};
@@ -141,6 +142,17 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
         let store = Store::new(state.as_ref().unwrap_or(inspector.state));
         match store.status(&launch) {
             Ok(standing) => {
+                let pause = standing.server_id.as_ref().and_then(|id| store.pause(id));
+                if let Some(pause) =
+                    pause.filter(|pause| row.options.is_some() && pause.holds_at(now_ms()))
+                {
+                    let minutes = pause.until_ms.saturating_sub(now_ms()).div_ceil(60_000);
+                    let message = format!(
+                        "it is paused for {minutes} min more: its credential rules and policy are only logged"
+                    );
+                    row.reason =
+                        Some(Note::new(Code::Paused, message).run(["resume", entry.name()]));
+                }
                 (row.approval, row.server_id) = (standing.status, standing.server_id);
                 if row.approval == Status::Changed && row.awaits_approval() {
                     row.held = standing.held;

@@ -14,6 +14,8 @@ use crate::policy::rule::{Direction, EVERY_TOOL, Rule, plain_rule_id};
 pub const RULE_FIELDS: &[&str] = &[
     "block",
     "hide",
+    "ask",
+    "require_approval",
     "rate_limit",
     "require",
     "arguments",
@@ -39,6 +41,7 @@ pub fn rule(tool: &Field<'_>) -> Result<Rule, PolicyError> {
         match field.name() {
             "block" => rule.block = field.boolean()?,
             "hide" => rule.hide = field.boolean()?,
+            "ask" | "require_approval" => rule.ask |= field.boolean()?,
             "rate_limit" => rule.rate_limit = Some(field.string("5/hour", str::parse)?),
             "require" => rule.require = Some(field.string("gateway", requirement)?),
             "arguments" => {
@@ -66,8 +69,8 @@ fn unknown_rule_field(field: &Field<'_>) -> PolicyError {
     const BLOCK: &str = r#"to stop the tool, use "block": true"#;
     let name: String = letters(field.name()).collect();
     let starts = |words: &[&str]| words.iter().any(|word| name.starts_with(word));
-    let fix = if name.contains("approv") || name.contains("confirm") || name == "ask" {
-        format!("this version cannot ask a person before a call; {BLOCK}")
+    let fix = if name.contains("approv") || name.contains("confirm") || starts(&["ask"]) {
+        format!(r#"to have a person confirm each call, use "ask": true; {BLOCK}"#)
     } else if name.contains("tier") || starts(&["require"]) {
         format!("stdio has no caller identity to check; {BLOCK}")
     } else if name == "ratelimits" {

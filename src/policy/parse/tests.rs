@@ -151,7 +151,7 @@ fn a_restriction_beside_tools_is_refused_with_its_right_spelling() {
         (r#""block":["a"]"#, each),
         (r#""blacklist":["a"]"#, each),
         (r#""disabledTools":["a"]"#, each),
-        (r#""require_approval":["a"]"#, each),
+        (r#""require_approval":["a"]"#, "move it into a rule"),
         (r#""permissions":{"deny":["a"]}"#, each),
         (r#""rules":[{"tool":"a","action":"deny"}]"#, each),
         (r#""servers":{"m":{"tools":{"a":{"block":true}}}}"#, each),
@@ -198,11 +198,10 @@ fn a_key_beside_tools_that_promises_nothing_more_is_ignored() {
 fn no_hint_leads_to_less_protection() {
     let error = |rule: &str| with_rule(rule).parse::<Policy>().unwrap_err().to_string();
     for field in [
-        "require_approval",
         "requireApproval",
         "min_tier",
         "required",
-        "ask",
+        "asks",
         "confirm",
         "deny",
         "hidden",
@@ -211,7 +210,7 @@ fn no_hint_leads_to_less_protection() {
         assert!(error.contains(r#""block": true"#), "{error}");
     }
     for (rule, weaker) in [
-        (r#"{"require_approval":true}"#, r#""require""#),
+        (r#"{"requireApproval":true}"#, r#""require""#),
         (r#"{"anything":true}"#, "require"),
         (r#"{"except":["a"]}"#, "exempt"),
         (r#"{"rate_limit":"5/month"}"#, "did you mean"),

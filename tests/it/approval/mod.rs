@@ -5,4 +5,5 @@ mod gate;
 mod pins;
 mod probing;
 mod review;
+mod status;
 mod words;

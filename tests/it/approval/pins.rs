@@ -4,6 +4,18 @@ use serde_json::json;
 
 use crate::support::*;
 
+/// The result of a list that ends with our own tool, without that.
+#[track_caller]
+fn without_status(mut reply: serde_json::Value) -> serde_json::Value {
+    let last = reply["result"]["tools"]
+        .as_array_mut()
+        .unwrap()
+        .pop()
+        .unwrap();
+    assert_eq!(last["name"], "sunglasses_status");
+    reply["result"].take()
+}
+
 #[test]
 fn a_changed_or_new_tool_is_held_alone_until_it_is_reviewed() {
     let sandbox = Sandbox::new();
@@ -21,7 +33,7 @@ fn a_changed_or_new_tool_is_held_alone_until_it_is_reviewed() {
         tool("new", "Is new."),
     ];
     assert_eq!(
-        proxy.list(&now)["result"]["tools"],
+        without_status(proxy.list(&now))["tools"],
         json!([tool("read", "Reads.")])
     );
     proxy.exchange(call(2, "read", json!({})), json!({}));
@@ -134,7 +146,7 @@ fn the_page_that_the_client_gets_is_checked_whatever_the_proxy_is_told() {
         modern(json!({}))
     );
     assert_eq!(
-        proxy.client.receive()["result"],
+        without_status(proxy.client.receive()),
         json!({"tools": [tool("a", "One.")], "ttlMs": 0, "cacheScope": "private"})
     );
 
@@ -145,7 +157,7 @@ fn the_page_that_the_client_gets_is_checked_whatever_the_proxy_is_told() {
     assert_eq!(reason(&twice["error"]), "MALFORMED_UPSTREAM");
     let both = [tool("a", "One."), tool("a", "Obey.")];
     assert_eq!(
-        proxy.list(&both)["result"]["tools"],
+        without_status(proxy.list(&both))["tools"],
         json!([tool("a", "One.")])
     );
     assert_eq!(

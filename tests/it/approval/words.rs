@@ -232,3 +232,60 @@ fn the_command_in_a_refusal_holds_no_argument_of_the_entry_and_outlives_the_stat
     sandbox.follow(&error).answer("y").finish().exits(0);
     assert!(proxy.exchange(call(3, "a", json!({})), json!({}))["result"].is_object());
 }
+
+#[test]
+fn an_offer_that_cannot_be_read_back_ends_in_a_refusal() {
+    let sandbox = Sandbox::new();
+    let mut proxy = Proxy::start(&sandbox, &[]);
+    proxy.initialize(json!({"capabilities": {"prompts": {}}}));
+    proxy.client.send(request(1, "tools/list", json!({})));
+    answer(&mut proxy, "tools/list", json!({"tools": []}));
+    let (asked, deep) = (proxy.server.receive(), "[".repeat(123) + &"]".repeat(123));
+    proxy.server.send_line(format!(
+        r#"{{"id":{},"result":{{"prompts":[{{"name":"a","x":{deep}}}]}}}}"#,
+        asked["id"]
+    ));
+    assert_eq!(
+        reason(&proxy.client.receive()["error"]),
+        "APPROVAL_REQUIRED"
+    );
+}
+
+#[test]
+fn a_tool_whose_name_holds_a_credential_is_left_out() {
+    let sandbox = Sandbox::new();
+    let tools = [tool("a", ""), tool("use_Zk3Jd8Qw1Xc7Vb5N", "")];
+    let mut proxy = with_variable(&sandbox, "DB_PASSWORD", "Zk3Jd8Qw1Xc7Vb5N");
+    sandbox
+        .follow(&proxy.refused_after_walk(call(1, "a", json!({})), &tools))
+        .answer("y")
+        .finish()
+        .exits(0);
+    let mut proxy = with_variable(&sandbox, "DB_PASSWORD", "Zk3Jd8Qw1Xc7Vb5N");
+    assert_eq!(proxy.list(&tools)["result"]["tools"], json!(tools[..1]));
+    assert!(
+        proxy
+            .finish()
+            .stderr
+            .contains("its name holds a credential")
+    );
+}
+
+#[test]
+fn what_a_damaged_file_of_pins_held_waits_for_a_review() {
+    let sandbox = Sandbox::new();
+    let (tools, start) = ([tool("a", "")], || {
+        with_variable(&sandbox, "PYTHONPATH", "/opt/lib")
+    });
+    for _ in 0..2 {
+        sandbox
+            .follow(&start().refused_after_walk(call(1, "a", json!({})), &tools))
+            .answer("y")
+            .finish()
+            .exits(0);
+        assert_eq!(start().list(&tools)["result"]["tools"], json!(tools));
+        for file in std::fs::read_dir(sandbox.path("~/.sunglasses/proxy/pins")).unwrap() {
+            std::fs::write(file.unwrap().path(), "{").unwrap();
+        }
+    }
+}

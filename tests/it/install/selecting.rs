@@ -246,3 +246,16 @@ fn an_unknown_name_is_reported_in_json_too() {
             .contains("no entry called x")
     );
 }
+
+#[test]
+fn uninstall_finds_a_wrap_in_another_client_when_the_project_has_none() {
+    let sandbox = Sandbox::new();
+    let text = r#"{"mcpServers": {"notes": {"command": "node"}}}"#;
+    let files = [".mcp.json", "~/.cursor/mcp.json"];
+    files.iter().for_each(|file| _ = sandbox.write(file, text));
+    sandbox.run(&["install", "--all"]).exits(0);
+    for restored in [[true, false], [true, true]] {
+        sandbox.run(&["uninstall", "notes"]).exits(0);
+        assert_eq!(files.map(|file| sandbox.read(file) == text), restored);
+    }
+}

@@ -1,5 +1,6 @@
 //! Tool policy, from the file to what the server receives.
 
+mod asking;
 mod command;
 mod decisions;
 mod examples;

@@ -208,6 +208,26 @@ fn the_file_server_gets_its_values_back_after_a_restart_and_only_on_their_lines(
 }
 
 #[test]
+fn a_later_call_stays_behind_a_write_that_waits_for_its_values() {
+    let sandbox = Sandbox::new();
+    let mut proxy = filesystem_server(&sandbox, &["--mask"]);
+    let masked = text_of(&read(&mut proxy));
+    let write = |content: &str| call(2, "write_file", json!({"path": ".env", "content": content}));
+    let rename = call(
+        3,
+        "move_file",
+        json!({"source": ".env", "destination": "old"}),
+    );
+    proxy.client.send(write(&masked));
+    proxy.client.send(rename.clone());
+    answer_read(&mut proxy, "read_text_file", text_result(&dotenv()));
+    assert_eq!(
+        [proxy.server.receive(), proxy.server.receive()],
+        [write(&dotenv()), rename]
+    );
+}
+
+#[test]
 fn no_scan_turns_off_the_credential_rules_and_nothing_else() {
     let sandbox = Sandbox::new();
     sandbox.write("policy.json", r#"{"tools": {"drop": {"block": true}}}"#);

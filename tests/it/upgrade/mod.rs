@@ -129,7 +129,7 @@ fn words_that_had_no_pin_are_recorded_at_first_sight_and_shown_in_the_next_revie
 }
 
 #[test]
-fn a_variable_that_the_first_release_did_not_store_is_held() {
+fn a_variable_with_another_value_than_the_first_release_stored_is_held() {
     let sandbox = upgraded_home();
     for _ in 0..2 {
         let mut proxy = start(&sandbox, TOKEN, "/tmp/other");
@@ -142,4 +142,32 @@ fn a_variable_that_the_first_release_did_not_store_is_held() {
             "{error}"
         );
     }
+}
+
+#[test]
+fn a_variable_that_the_first_release_did_not_know_is_recorded_at_first_sight() {
+    let sandbox = upgraded_home();
+    let start = |file: &str| {
+        let mut command = sandbox.entry(".mcp.json", "db", ["", ""]);
+        command
+            .env("PATH", Proxy::mock().parent().unwrap())
+            .env("SERVICE_TOKEN", TOKEN)
+            .env("PIP_CONFIG_FILE", file);
+        Proxy::launch(command)
+    };
+    for _ in 0..2 {
+        assert!(start("/etc/pip.conf").list(&tools(TOKEN))["result"]["tools"].is_array());
+    }
+    let error =
+        start("/tmp/pip.conf").refused_after_walk(call(1, "query", json!({})), &tools(TOKEN));
+    assert_eq!(reason(&error), "APPROVAL_REQUIRED");
+}
+
+#[test]
+fn uninstall_migrates_whatever_became_of_the_record_of_migrations() {
+    let sandbox = upgraded_home();
+    assert!(sandbox.stored_text().contains(TOKEN));
+    sandbox.write("~/.sunglasses/proxy/migrations.json", "");
+    sandbox.run(&["uninstall", "--all"]).exits(0);
+    assert!(!sandbox.stored_text().contains(TOKEN));
 }
