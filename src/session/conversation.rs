@@ -11,6 +11,8 @@ pub struct Session<S> {
     router: Router<S>,
     /// Whether the server is part of the way through printing a private key on stdout.
     is_printing_key: bool,
+    /// The end of the last line that was no message. It may name a value on the next.
+    last_printed: String,
 }
 
 impl<S: Stores> Session<S> {
@@ -18,6 +20,7 @@ impl<S: Stores> Session<S> {
         Session {
             router: Router::new(pipeline, stores),
             is_printing_key: false,
+            last_printed: String::new(),
         }
     }
 
@@ -110,15 +113,20 @@ impl<S: Stores> Session<S> {
         self.router.drain(out);
     }
 
-    /// Sends a server's line that is no message to stderr. Each line is masked alone, and the lines
-    /// of a private key's body look like nothing, so those are left out.
+    /// Sends a server's line that is no message to stderr. The lines of a private key's body look
+    /// like nothing, so those are left out.
     fn note_printed(&mut self, line: &[u8]) {
         let text = String::from_utf8_lossy(content(line));
         if !self.is_printing_key {
+            let both = format!("{}\n{text}", self.last_printed);
+            let masked = self.router.pipeline.scanner.mask(&both);
+            let shown = masked.rsplit('\n').next().unwrap_or_default();
             self.router
                 .stores
-                .note(&format!("the server printed: {text}"));
+                .note(&format!("the server printed: {shown}"));
         }
+        self.last_printed =
+            text[text.floor_char_boundary(text.len().saturating_sub(256))..].to_owned();
         let opens_key = text.contains("-----BEGIN") && text.contains("PRIVATE KEY");
         self.is_printing_key = (self.is_printing_key || opens_key) && !text.contains("-----END");
     }

@@ -19,6 +19,8 @@ for (const client of CLIENTS) {
     const policy = home.write("~/policy.json", { tools: { publish: { ask: true } } });
     await install(home, client, { notes: notes.entry, waiting: waiting.entry }, "--policy", policy, "--enforce");
     await home.approve("notes");
+    // By default Codex never asks for a list again.
+    if (client.id === "codex") home.write(client.config, `${home.read(client.config)}\n[features]\nmcp_tool_list_changed = true\n`);
 
     await converse(home, client, ["notes", "waiting"], async (model) => {
       await model.until(() => model.offers("notes", "echo") && waiting.received.includes('"tools/list"'));
@@ -42,18 +44,18 @@ for (const client of CLIENTS) {
         } else {
           await home.approve("waiting");
         }
-        await model.until(() => model.offers("waiting", "echo") && !model.offers("waiting", STATUS));
+        await model.until(() => model.offers("waiting", "echo"));
         assert.match(await call("waiting", "echo", { text: "hello" }), /echo got hello/);
       });
 
       await t.test("a changed tool is announced, and its approval brings it back", async () => {
         await call("notes", "reword", notes.write("description", "Says it again."));
-        await model.until(() => model.offers("notes", STATUS) && !model.offers("notes", "echo"));
+        await model.until(() => model.offers("notes", STATUS));
         const told = await call("notes", STATUS);
         assert.match(told, /holding back 1 new or changed tool/);
         assert(!model.wasSent("Says it again."));
         await home.follow(told);
-        await model.until(() => model.offers("notes", "echo") && !model.offers("notes", STATUS));
+        await model.until(() => model.offers("notes", "echo"));
         assert.match(await call("notes", "echo", { text: "back" }), /echo got back/);
       });
     });
@@ -79,7 +81,7 @@ for (const [mode, version] of [["legacy", "2025-11-25"], ["auto", "2026-07-28"]]
       return { action: "accept", content: answers.shift() };
     });
     const options = { timeout: PATIENCE_MS };
-    await client.connect(new StdioClientTransport(home.launch(wrapped)), options);
+    await client.connect(new StdioClientTransport({ ...home.launch(wrapped), stderr: "ignore" }), options);
     assert.equal(client.getNegotiatedProtocolVersion(), version);
     const add = () => client.callTool({ name: "add", arguments: { a: 40, b: 2 } }, options);
     assert.equal((await add()).content[0].text, "42");

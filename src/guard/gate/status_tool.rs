@@ -48,7 +48,9 @@ fn status(catalog: &Catalog, context: &Context<'_>) -> String {
     let label = &context.settings.label;
     let held = match (catalog.is_approved(), catalog.held(ItemKind::Tool).count()) {
         (true, 0) => {
-            return format!("Sunglasses guards {label}. None of its tools waits for a review.");
+            return format!(
+                "Sunglasses guards {label}. None of its tools waits for a review. If some are missing, ask the person to restart the client."
+            );
         }
         (true, held) => count(held, "new or changed tool"),
         (false, _) => "all the tools".to_owned(),

@@ -291,6 +291,18 @@ fn the_body_of_a_private_key_on_stdout_stays_off_stderr() {
 }
 
 #[test]
+fn a_value_on_stdout_is_masked_by_the_name_on_the_line_before() {
+    let sandbox = Sandbox::new();
+    let mut proxy = Proxy::start(&sandbox, &["--no-approval"]);
+    proxy
+        .server
+        .send_line("\"password\":\n\"Xk9vQ2mZp7Lr4TwB8n\"\nready");
+    proxy.exchange(call(1, "a", json!({})), json!({}));
+    let log = proxy.finish().stderr;
+    assert!(log.contains("ready") && !log.contains("Xk9vQ2"), "{log}");
+}
+
+#[test]
 fn every_request_of_a_large_batch_gets_an_answer() {
     let sandbox = Sandbox::new();
     let mut proxy = Proxy::ungated(&sandbox, &[]);
