@@ -162,7 +162,7 @@ impl Store {
     pub(super) fn write_pins(&self, pins: Pins) -> Result<(), StateError> {
         let (approval, rest) = pins.into_files();
         self.state
-            .write(&file("pins", &approval.server.id), &rest)?;
+            .write_over_damage(&file("pins", &approval.server.id), &rest)?;
         self.state
             .write(&file("approvals", &approval.server.id), &approval)
     }
@@ -178,7 +178,7 @@ impl Store {
         };
         change(&mut pins);
         self.state
-            .write(&file("pins", server_id), &pins.into_files().1)
+            .write_over_damage(&file("pins", server_id), &pins.into_files().1)
     }
 
     pub(super) fn ids_in(&self, folder: &str) -> Result<Vec<String>, StateError> {

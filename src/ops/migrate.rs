@@ -62,7 +62,7 @@ pub fn migrate(host: &Host, state: &StateRoot, again: bool) -> Result<(), Migrat
     .scanner()?;
     Store::new(state).scrub(&scanner)?;
     crate::remote::scrub_sign_ins(state, &scanner)?;
-    Ok(state.write(
+    Ok(state.write_over_damage(
         MARKER,
         &Migrations {
             credentials_scrubbed: true,

@@ -134,14 +134,26 @@ impl StateRoot {
 
     /// Replaces a document atomically and durably, unless the file there has a newer or unknown format.
     pub fn write<T: Stored>(&self, name: &str, document: &T) -> Result<(), StateError> {
+        if let Some(present) = self.read_bytes(name)? {
+            self.check_format(name, &present, T::FORMAT)?;
+        }
+        self.write_unchecked(name, document)
+    }
+
+    /// The same for a document that can be made again, so that a damaged file is replaced too.
+    pub fn write_over_damage<T: Stored>(&self, name: &str, document: &T) -> Result<(), StateError> {
+        match self.write(name, document) {
+            Err(StateError::Damaged { .. }) => self.write_unchecked(name, document),
+            written => written,
+        }
+    }
+
+    fn write_unchecked<T: Stored>(&self, name: &str, document: &T) -> Result<(), StateError> {
         #[derive(Serialize)]
         struct Numbered<'a, T> {
             format: u32,
             #[serde(flatten)]
             document: &'a T,
-        }
-        if let Some(present) = self.read_bytes(name)? {
-            self.check_format(name, &present, T::FORMAT)?;
         }
         let mut bytes = serde_json::to_vec_pretty(&Numbered {
             format: T::FORMAT,
