@@ -296,7 +296,7 @@ fn a_value_on_stdout_is_masked_by_the_name_on_the_line_before() {
     let mut proxy = Proxy::start(&sandbox, &["--no-approval"]);
     proxy
         .server
-        .send_line("\"password\":\n\"Xk9vQ2mZp7Lr4TwB8n\"\nready");
+        .send_line("name: DB_PASSWORD\nvalue: Xk9vQ2mZp7Lr4TwB8n\nready");
     proxy.exchange(call(1, "a", json!({})), json!({}));
     let log = proxy.finish().stderr;
     assert!(log.contains("ready") && !log.contains("Xk9vQ2"), "{log}");
