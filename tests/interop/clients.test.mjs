@@ -12,8 +12,9 @@ const UNRELATED = /^.*(could not find bubblewrap|could not create PATH aliases).
 
 // What the client says matches `ready` if the server is approved, and `refused` if it is not.
 const SAYS = {
-  codex: { ready: /^tools: echo .*get-sum .*trigger-elicitation-request/m, refused: /SUNGLASSES_WITHHELD/ },
-  opencode: { ready: /everything .*connected/, refused: /Failed to get tools/ },
+  codex: { ready: /^tools: echo .*get-sum .*trigger-elicitation-request/m, refused: /^tools: sunglasses_status$/m },
+  // OpenCode gets the status tool from an unapproved server, and does not name the tools.
+  opencode: { ready: /everything .*connected/ },
   "claude-code": { ready: /everything: .* proxy .*Connected$/m, refused: /SUNGLASSES_WITHHELD/ },
   // `gemini mcp list` only pings, which an unapproved server answers too.
   gemini: { ready: /everything: .* proxy .*Connected$/m },

@@ -1,5 +1,5 @@
-// The command in a start-up refusal still works after a real client has displayed it. OpenCode displays
-// no reason at all. refusals.test.mjs copies the commands that reach a model.
+// The command in a start-up refusal still works after a real client has displayed it. Codex has it in
+// the status tool, and OpenCode displays none. refusals.test.mjs copies the commands that reach a model.
 
 import assert from "node:assert/strict";
 import { test } from "node:test";

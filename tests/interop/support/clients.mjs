@@ -138,7 +138,7 @@ async function codexStatus(home) {
       send({ id: 2, method: "mcpServerStatus/list", params: {} });
     } else if (id === 2) {
       const [{ tools, toolsError }] = result.data;
-      said += `tools: ${Object.keys(tools).sort().join(" ")}\n${toolsError ?? ""}\n`;
+      said += `tools: ${Object.keys(tools).sort().join(" ")}\n${toolsError ?? tools.sunglasses_status?.description ?? ""}\n`;
       codex.stdin.end();
     } else {
       said += `${line}\n`;
