@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { CLIENTS, converse, install } from "./support/clients.mjs";
@@ -55,8 +56,12 @@ for (const client of CLIENTS) {
         assert.match(told, /holding back 1 new or changed tool/);
         assert(!model.wasSent("Says it again."));
         await home.follow(told);
-        await model.until(() => model.offers("notes", "echo"));
-        assert.match(await call("notes", "echo", { text: "back" }), /echo got back/);
+        // Claude Code goes on offering a tool that has left the list, so only a call shows that it is back.
+        let tries = 0;
+        while (!/echo got back/.test(await call("notes", "echo", { text: `back ${++tries}` }))) {
+          assert(tries < 100, "the tool did not come back");
+          await sleep(300);
+        }
       });
     });
   });
