@@ -17,14 +17,7 @@ const STUBBORN: &str = r#"trap '' TERM INT HUP; (while :; do sleep 1; done) & ec
 /// that pipe ends only when all of them have.
 fn start(sandbox: &Sandbox, script: &str) -> (Child, Peer) {
     let mut command = sandbox.command(&[]);
-    assert!(
-        sandbox
-            .program("mkfifo")
-            .arg("log")
-            .status()
-            .unwrap()
-            .success()
-    );
+    make_log_pipe(sandbox);
     command.args([
         "proxy",
         "--no-approval",
@@ -122,14 +115,7 @@ fn under_a_terminal_a_server_can_ask_there_and_still_ends_whole() {
         let server = format!(
             "exec 2>log; printf 'Password? ' >/dev/tty; read answer </dev/tty; echo $PPID $answer >&2; {STUBBORN}"
         );
-        assert!(
-            sandbox
-                .program("mkfifo")
-                .arg("log")
-                .status()
-                .unwrap()
-                .success()
-        );
+        make_log_pipe(&sandbox);
         let mut command = sandbox.program("setsid");
         command.args([
             "--ctty",
@@ -221,4 +207,9 @@ fn sockets_that_do_not_block_serve_as_stdio() {
     client.send(request(1, "a", json!({})));
     assert_eq!(client.receive_line().len(), 3_000_020);
     assert!(child.wait().unwrap().success());
+}
+
+fn make_log_pipe(sandbox: &Sandbox) {
+    let made = sandbox.program("mkfifo").arg("log").status().unwrap();
+    assert!(made.success());
 }
