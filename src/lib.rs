@@ -34,6 +34,7 @@ mod receipt;
 mod remote;
 mod runner;
 mod scan;
+mod secrets;
 mod session;
 mod state;
 mod sync;

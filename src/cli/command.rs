@@ -8,8 +8,9 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use super::context::Context;
 use super::error::{Failure, Outcome};
 use super::{
-    allow, approve, clients, confirm, demo, doctor, install, layout, list, login, output, pause,
-    policy, proxy, receipts, reference, revoke, scan, uninstall,
+    allow, approve, check, clients, confine, confirm, demo, doctor, install, layout, list, lock,
+    login, output, pause, policy, proxy, receipts, reference, revoke, scan, secrets, uninstall,
+    upgrade,
 };
 use crate::proxy_args::ProxyArgs;
 use crate::text::cause;
@@ -49,6 +50,11 @@ enum Command {
     Confirm(confirm::Args),
     Pause(pause::PauseArgs),
     Resume(pause::ResumeArgs),
+    Upgrade(upgrade::Args),
+    Confine(confine::Args),
+    Secrets(secrets::Args),
+    Lock(lock::Args),
+    Check(check::Args),
     Scan(scan::Args),
     Receipts(receipts::Args),
     Policy(policy::Args),
@@ -63,6 +69,7 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    confine::enter_if_asked();
     let (cli, name) = parse();
     let usual_code = cli.command.failure_code();
     let outcome = Context::new(cli.state_root).and_then(|context| {
@@ -144,6 +151,11 @@ impl Command {
             Command::Confirm(args) => confirm::run(args, context),
             Command::Pause(args) => pause::pause(args, context),
             Command::Resume(args) => pause::resume(args, context),
+            Command::Upgrade(args) => upgrade::run(args, context),
+            Command::Confine(args) => confine::run(args, context),
+            Command::Secrets(args) => secrets::run(args, context),
+            Command::Lock(args) => lock::run(args, context),
+            Command::Check(args) => check::run(args, context),
             Command::Scan(args) => scan::run(args, context),
             Command::Receipts(args) => receipts::run(args, context),
             Command::Policy(args) => policy::run(args, context),
@@ -162,7 +174,7 @@ impl Command {
         use Command::*;
         match self {
             Approve(_) | Revoke(_) | Allow(_) | Confirm(_) | Pause(_) | Resume(_) | Login(_)
-            | Logout(_) | Proxy(_) | Demo(_) => 1,
+            | Logout(_) | Upgrade(_) | Confine(_) | Proxy(_) | Demo(_) => 1,
             _ => 2,
         }
     }

@@ -86,6 +86,15 @@ pub enum Code {
     UnreadableWrap,
     WrapVanished,
 
+    // Pinned packages, confinement and stored secrets.
+    ConfinementUnavailable,
+    NotConfined,
+    PinAge,
+    PinDamaged,
+    SecretInGit,
+    SecretMissing,
+    SecretStore,
+
     // What a policy says that may not do what its author expects.
     PolicyArgumentUnmatched,
     PolicyHideWithoutBlock,

@@ -2,6 +2,7 @@
 
 mod address;
 mod package;
+pub mod packages;
 mod probe;
 mod probe_run;
 mod process;

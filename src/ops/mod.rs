@@ -2,10 +2,15 @@
 
 pub mod allow;
 pub mod approve;
+pub mod check;
+pub mod confine;
 pub mod doctor;
 pub mod install;
 pub mod inventory;
+pub mod lock;
 pub mod migrate;
 pub mod scan_files;
+pub mod secrets;
 pub mod select;
 pub mod self_test;
+pub mod upgrade;

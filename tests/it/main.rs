@@ -8,16 +8,24 @@ mod support;
 mod approval;
 #[cfg(unix)]
 mod compatibility;
+#[cfg(unix)]
+mod confinement;
 mod demo;
 mod install;
 mod layout;
 #[cfg(unix)]
 mod leaks;
 mod manual;
+#[cfg(unix)]
+mod pinning;
 mod policy;
 mod proxy;
 mod receipts;
 mod remote;
 mod scan;
+#[cfg(unix)]
+mod secrets;
+#[cfg(unix)]
+mod teams;
 #[cfg(unix)]
 mod upgrade;

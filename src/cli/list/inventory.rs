@@ -32,6 +32,8 @@ pub fn to_json(inventory: &Inventory, context: &Context) -> Value {
                 "held": row.held.iter().map(|name| masked(name)).collect::<Vec<_>>(),
                 "protected": row.is_protected(),
                 "server_id": row.server_id,
+                "pinned": row.pinned,
+                "confined": row.confined,
                 "reason": row.reason.as_ref().map(|note| Remark::new(note, context)),
                 "problems": Remark::all(&row.problems, context),
                 "advice": Remark::all(&row.advice, context),

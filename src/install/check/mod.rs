@@ -1,9 +1,12 @@
 //! Compares each entry of a config with its record, its backup and the runtime.
 
 mod client;
+mod confinement;
 mod integrity;
+mod pin;
 mod policies;
 mod row;
+mod secrets;
 mod start;
 mod survey;
 

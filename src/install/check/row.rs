@@ -23,6 +23,9 @@ pub struct Row {
     /// The names of the tools that are held because they are new or have changed.
     pub held: Vec<String>,
     pub server_id: Option<String>,
+    /// The version of its package, or the digest of its image, if that is pinned.
+    pub pinned: Option<String>,
+    pub confined: bool,
     /// The state root that holds its approval, if commands have to name that.
     pub state_root: Option<PathBuf>,
     /// The options of a wrapped entry.

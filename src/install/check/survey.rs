@@ -3,8 +3,11 @@
 use std::cell::LazyCell;
 
 use super::client::check_client;
+use super::confinement::check_confinement;
 use super::integrity::integrity_problems;
+use super::pin::check_pin;
 use super::row::{Protection, Row};
+use super::secrets::check_secrets;
 use super::start::check_start;
 use crate::approval::{Status, Store};
 use crate::client::{Config, Entry};
@@ -76,6 +79,8 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
         held: Vec::new(),
         policy_user: None,
         server_id: None,
+        pinned: None,
+        confined: false,
         options: None,
         reason: None,
         problems: Vec::new(),
@@ -162,6 +167,12 @@ fn row(opened: &Opened, entry: &Entry, record: Option<&Record>, advises: bool) -
                 .problems
                 .push(Note::new(Code::ApprovalUnreadable, error)),
             Err(_) => {}
+        }
+        if row.options.is_some() {
+            let state = state.as_ref().unwrap_or(inspector.state);
+            check_pin(view, state, &launch, advises, &mut row);
+            check_confinement(view, state, &launch, advises, &mut row);
+            check_secrets(view, state, &launch, advises, &mut row);
         }
     }
     row

@@ -1,0 +1,11 @@
+//! `sunglasses lock`.
+
+use super::{Context, Failure, Outcome};
+
+/// Write the project's approvals to sunglasses.lock
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args, _: &Context) -> Outcome {
+    Err(Failure::new("this command is not built yet"))
+}

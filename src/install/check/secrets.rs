@@ -1,0 +1,8 @@
+//! What `list` and `doctor` say of a wrapped entry and its stored secrets.
+
+use super::row::Row;
+use crate::install::inspect::EntryView;
+use crate::proxy_args::Launch;
+use crate::state::StateRoot;
+
+pub fn check_secrets(_: EntryView, _: &StateRoot, _: &Launch, _advises: bool, _: &mut Row) {}

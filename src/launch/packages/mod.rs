@@ -1,0 +1,1 @@
+//! Private, locked installations of the packages that entries run.

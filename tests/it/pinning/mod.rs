@@ -1,0 +1,1 @@
+//! Pinned packages, and `upgrade`.

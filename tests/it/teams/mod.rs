@@ -1,0 +1,1 @@
+//! The lock file, `check` and shared policies.
