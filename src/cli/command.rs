@@ -69,7 +69,6 @@ enum Command {
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    confine::enter_if_asked();
     let (cli, name) = parse();
     let usual_code = cli.command.failure_code();
     let outcome = Context::new(cli.state_root).and_then(|context| {

@@ -9,6 +9,3 @@ pub struct Args {}
 pub fn run(_: Args, _: &Context) -> Outcome {
     Err(Failure::new("this command is not built yet"))
 }
-
-/// Confines this process and becomes the server, if the arguments ask for that.
-pub fn enter_if_asked() {}

@@ -11,7 +11,7 @@ pub struct Args {
     #[command(flatten)]
     targets: Targets,
 
-    /// With a missing or damaged record or backup, still strip the wrapper's own words
+    /// With a missing or damaged record, backup or secret, still strip the wrapper's own words
     #[arg(long, help_heading = None)]
     force: bool,
 }

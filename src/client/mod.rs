@@ -20,6 +20,7 @@ pub use configs::{Config, Reach};
 pub use description::{Client, Scope};
 pub use entry::Entry;
 pub use lists::Objection;
+pub use paths::Template;
 pub use read::{ReadError, read_text, read_text_up_to};
 pub use variables::{is_reference, matches_any, referenced_names};
 pub use view::{ClientView, EntryInClient};

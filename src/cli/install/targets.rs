@@ -32,6 +32,17 @@ pub struct Targets {
 }
 
 impl Targets {
+    /// Every entry of `selection`.
+    pub fn all(selection: Selection) -> Targets {
+        Targets {
+            names: Vec::new(),
+            all: true,
+            dry_run: false,
+            json: false,
+            selection,
+        }
+    }
+
     pub fn run(&self, job: &Job, context: &Context) -> Outcome {
         if self.names.is_empty() && !self.all {
             let hint = format!("To see the names, run: {}", context.suggest(&["list"]));

@@ -17,7 +17,12 @@ export const PATIENCE_MS = 180_000;
 export class Home {
   path = mkdtempSync(join(tmpdir(), "home-"));
   project = join(this.path, "projects/app");
-  env = { HOME: this.path, PATH: `${dirname(SUNGLASSES)}:${PATH}` };
+  env = {
+    HOME: this.path,
+    PATH: `${dirname(SUNGLASSES)}:${PATH}`,
+    // Without an address, the keychain would be looked for on the real user's bus.
+    DBUS_SESSION_BUS_ADDRESS: `unix:path=${this.path}/no-bus`,
+  };
 
   constructor() {
     mkdirSync(this.project, { recursive: true });

@@ -84,7 +84,9 @@ impl Sandbox {
         command
             .env_clear()
             .current_dir(&self.project)
-            .env("HOME", &self.home);
+            .env("HOME", &self.home)
+            // Without an address, the keychain would be looked for on the real user's bus.
+            .env("DBUS_SESSION_BUS_ADDRESS", "unix:path=/nonexistent");
         command.envs(
             ["PATH", "PATHEXT", "SYSTEMROOT", "TEMP"]
                 .iter()

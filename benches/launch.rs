@@ -1,0 +1,3 @@
+//! The cost of launch.
+
+fn main() {}
