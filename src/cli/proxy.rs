@@ -43,6 +43,8 @@ pub fn run(mut args: Args, context: &Context) -> Outcome {
         return approve::run_on_capture(args, context);
     }
     (args.wrapper.resolve_url(|name| context.host.var(name))).map_err(Failure::usage)?;
+    let mut host = context.host.clone();
+    crate::secrets::resolve(&context.state, &mut args.wrapper, &mut host)?;
     let wrapper = &args.wrapper;
     if let Some(url) = &wrapper.url {
         crate::remote::parse_url(url, &wrapper.http).map_err(Failure::usage)?;
@@ -63,7 +65,7 @@ pub fn run(mut args: Args, context: &Context) -> Outcome {
     };
     let address = Address {
         args: wrapper,
-        host: &context.host,
+        host: &host,
         state: &context.state,
         commands: &commands,
     };

@@ -26,6 +26,8 @@ pub struct Edit<'d> {
 pub enum Undo<'d> {
     /// It wraps, and must be such that a backup can undo it byte for byte.
     Later,
+    /// It changes some of the entry's strings, each of which keeps its quotes.
+    Values,
     /// It unwraps, and there is no backup of the entry.
     Blind,
     /// It unwraps, and this is the entry in the backup.
@@ -127,6 +129,19 @@ impl<'t> Document<'t> {
 
     fn splices(&self, edit: &Edit) -> Option<Vec<Splice>> {
         let mut speller = Speller::new(self, edit.node, edit.command_key);
+        let mut splices = Vec::new();
+        if matches!(edit.undo, Undo::Values)
+            && (speller.replace_strings(
+                self.text,
+                edit.node,
+                &edit.wanted,
+                Layout::Flow,
+                &mut splices,
+            ))
+            .is_some()
+        {
+            return Some(splices);
+        }
         if let Undo::From {
             original,
             untouched,

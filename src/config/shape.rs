@@ -251,6 +251,24 @@ impl Shape {
         }
     }
 
+    /// Replaces the word of `entry`'s command that has `from_end` words after it. `None` means that
+    /// it is not an item of a list.
+    pub fn set_word(&self, entry: &mut Value, mut from_end: usize, word: &str) -> Option<()> {
+        let (body, command_key) = self.body_mut(entry)?;
+        for key in [self.args.as_str(), command_key] {
+            let items = body.get_mut(key).and_then(Value::as_array_mut);
+            let items = items.map_or(&mut [][..], Vec::as_mut_slice);
+            match items.iter_mut().rev().nth(from_end) {
+                Some(item) => {
+                    *item = word.into();
+                    return Some(());
+                }
+                None => from_end -= items.len(),
+            }
+        }
+        None
+    }
+
     /// The map that holds the command or the URL, and the command's key in it. An early form of
     /// Zed's has `command: {path, args, env}`.
     pub(super) fn body<'e>(&self, entry: &'e Object) -> (&'e Object, &str) {

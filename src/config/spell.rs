@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::Write;
+use std::ops::Range;
 
 use serde_json::Value;
 
@@ -63,6 +64,57 @@ impl<'d> Speller<'d> {
                 )
             }
             other => other.to_string(),
+        }
+    }
+
+    /// Adds a splice for each string below `node` that differs in `wanted`. `None` means that more
+    /// than strings differ. `layout` is that of the container which holds `node`.
+    pub fn replace_strings(
+        &self,
+        text: &str,
+        node: &Node,
+        wanted: &Value,
+        layout: Layout,
+        splices: &mut Vec<(Range<usize>, String)>,
+    ) -> Option<()> {
+        let children = node.children();
+        let pairs: Vec<(&Node, &Value)> = match (&node.kind, wanted) {
+            _ if node.value() == *wanted => Vec::new(),
+            (Kind::List(_), Value::Array(items)) if children.len() == items.len() => {
+                children.iter().map(|item| &item.node).zip(items).collect()
+            }
+            (Kind::Map(_), Value::Object(members)) if children.len() == members.len() => {
+                let pairs = members
+                    .iter()
+                    .map(|(key, value)| Some((node.get(key)?, value)));
+                pairs.collect::<Option<_>>()?
+            }
+            (Kind::Text(_) | Kind::Other(_), Value::String(new)) if !node.span.is_empty() => {
+                let spelled = self.like(&text[node.span.clone()], new, layout);
+                splices.extend((node.word()? != *new).then(|| (node.span.clone(), spelled)));
+                Vec::new()
+            }
+            _ => return None,
+        };
+        (pairs.into_iter()).try_for_each(|(child, value)| {
+            self.replace_strings(text, child, value, node.layout, splices)
+        })
+    }
+
+    /// `text` with the same kind of quotes as `raw`, where those can hold it.
+    fn like(&self, raw: &str, text: &str, layout: Layout) -> String {
+        let is_bare = self.syntax == Syntax::Yaml && !raw.starts_with(['"', '\'', '|', '>']);
+        let fits = |c: char| layout == Layout::Block || raw.contains(c) || !",:?[]{}".contains(c);
+        if raw.starts_with('\'')
+            && !text.contains(|c| {
+                c == '\'' || needs_escape(c) || (c == '\\' && self.syntax == Syntax::Json)
+            })
+        {
+            format!("'{text}'")
+        } else if is_bare && is_plain_phrase(text) && text.chars().all(fits) {
+            text.to_owned()
+        } else {
+            quoted(text)
         }
     }
 
@@ -139,4 +191,20 @@ fn is_plain(text: &str) -> bool {
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c))
         && !RESERVED.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+/// The same for a text such as a token, a URL or a header, on a line of its own.
+fn is_plain_phrase(text: &str) -> bool {
+    let start = text.strip_prefix("--").unwrap_or(text);
+    let is_number = start.starts_with('0')
+        || (start.starts_with(|c: char| c.is_ascii_digit())
+            && !text.contains(|c: char| c.is_ascii_alphabetic() && !"eETZ".contains(c)));
+    is_plain(text)
+        || (start.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && !is_number
+            && text.len() > "false".len()
+            && text.chars().all(|c| c.is_ascii_graphic() || c == ' ')
+            && !text.ends_with([':', ' '])
+            && !text.contains(": ")
+            && !text.contains(" #"))
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use crate::client::ReadError;
+use crate::secrets::SecretError;
 use crate::state::StateError;
 use crate::text::cause;
 
@@ -14,6 +15,8 @@ pub enum InstallError {
     Read(#[from] ReadError),
     #[error(transparent)]
     State(#[from] StateError),
+    #[error(transparent)]
+    Secrets(#[from] SecretError),
     #[error("cannot write {}: {reason}", path.display())]
     Unwritable { path: PathBuf, reason: String },
     #[error("cannot write {}: {}; it is as it was", path.display(), cause(source))]

@@ -19,7 +19,9 @@ pub use apply::{Applier, refresh_runtime};
 pub use check::{PolicyFindings, Protection, Row, Survey, survey};
 pub use error::InstallError;
 pub use inspect::notes::older_runtime;
-pub use inspect::{Inspector, foreign_files, launches, record_path, recorded_configs};
+pub use inspect::{
+    Inspector, foreign_files, launches, record_path, recorded_configs, references_in,
+};
 pub use note::{Code, Note};
 pub use plan::{Action, Job, Outcome, Plan, Planner, Request, masked_diff};
 pub use runtime::{Health, Runtime};

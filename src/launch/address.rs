@@ -24,7 +24,8 @@ impl Address<'_> {
     pub fn scanner(&self) -> Result<Scanner, RuleError> {
         let credentials = (self.args.credential_variables())
             .filter_map(|name| Some(("TOKEN", self.host.var(name)?)));
-        let variables = self.host.variables().chain(credentials);
+        let rotated = (self.args.rotated_secrets.iter()).map(|value| ("TOKEN", value.as_str()));
+        let variables = self.host.variables().chain(credentials).chain(rotated);
         let scanner = crate::scan::load(self.state)?.with_environment(variables);
         Ok(scanner.with_command(&self.args.server_words()))
     }

@@ -33,6 +33,8 @@ pub enum StartError {
     Remote(#[from] RemoteError),
     #[error(transparent)]
     Rules(#[from] RuleError),
+    #[error(transparent)]
+    Secret(#[from] crate::secrets::SecretError),
     #[error("cannot set up the proxy: {0}")]
     System(#[from] io::Error),
 }

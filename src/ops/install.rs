@@ -1,20 +1,21 @@
-//! Runs an install or an uninstall over the chosen configs. One bad file stops no other.
+//! Runs an install, an uninstall or a move of secrets over the chosen configs. One bad file stops no other.
 
 use std::io;
 use std::path::PathBuf;
 
 use super::inventory::policy_findings;
+use super::migrate::{MigrateError, move_into_store, set_up_store};
 use super::select::{SelectError, Selector};
 use crate::client::{Catalog, Config, Reach};
 use crate::install::{
-    Applier, Inspector, InstallError, Job, Note, Outcome, Plan, Planner, Protection, masked_diff,
-    record_path, recorded_configs, survey,
+    Action, Applier, Code, Inspector, InstallError, Job, Note, Outcome, Plan, Planner, Protection,
+    masked_diff, record_path, recorded_configs, survey,
 };
 use crate::policy::{Policy, PolicyError};
 use crate::state::StateError;
 use crate::text::command_line;
 
-/// One run of `install` or `uninstall`.
+/// One run of a command that edits configs.
 pub struct Run<'a> {
     pub inspector: &'a Inspector<'a>,
     pub catalog: &'a Catalog,
@@ -52,6 +53,8 @@ pub enum FileError {
     Client(String),
     #[error(transparent)]
     Records(StateError),
+    #[error(transparent)]
+    Store(MigrateError),
     /// A file of the user's credential rules.
     #[error("{0}")]
     Rules(String),
@@ -69,6 +72,11 @@ pub enum RunError {
     Rules(String),
     #[error(transparent)]
     CaFile(io::Error),
+    #[error(transparent)]
+    Store(#[from] MigrateError),
+    /// The store's key cannot be had, so an uninstall could not put every value back.
+    #[error("{0}. Nothing was written; --force unwraps without the stored values, and names them")]
+    NoKey(String),
     #[error("{cause}")]
     UnknownName {
         /// The first config in which the name was looked for.
@@ -104,6 +112,7 @@ impl Run<'_> {
         {
             return Err(self.unknown_name(name, &configs, &plans));
         }
+        self.prepare_store(&plans)?;
         let mut report = self.unusable_files(&configs);
         report.warnings.extend(rules_error.map(FileError::Rules));
         let mut applier = Applier::new(self.inspector);
@@ -126,8 +135,34 @@ impl Run<'_> {
                 Err(error) => report.errors.push((path, FileError::Config(error))),
             }
         }
+        drop(applier);
+        if matches!(self.job, Job::MoveSecrets { .. }) && !self.dry_run {
+            let Inspector { host, state, .. } = self.inspector;
+            let failed = move_into_store(host, state).err();
+            (report.errors)
+                .extend(failed.map(|error| (state.root().into(), FileError::Store(error))));
+        }
         self.check_policies(&mut report);
         Ok(report)
+    }
+
+    /// Creates the secret store for a move, and stops an uninstall that cannot open it.
+    fn prepare_store(&self, plans: &[Result<Plan, InstallError>]) -> Result<(), RunError> {
+        let mut plans = plans.iter().flatten();
+        match self.job {
+            Job::MoveSecrets { key_place, .. } if !self.dry_run => {
+                let has_secrets = plans.any(|plan| !plan.grants.is_empty());
+                Ok(set_up_store(self.inspector.state, *key_place, has_secrets)?)
+            }
+            Job::Unwrap { .. } => {
+                let outcomes = plans.flat_map(|plan| &plan.outcomes);
+                let refused = outcomes.filter(|outcome| outcome.action == Action::Refused);
+                let mut notes = refused.flat_map(|outcome| &outcome.notes);
+                (notes.find(|note| note.code == Code::SecretStore))
+                    .map_or(Ok(()), |note| Err(RunError::NoKey(note.message.clone())))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Tells each entry that has a policy what is wrong with that policy's rules.
@@ -148,11 +183,17 @@ impl Run<'_> {
 
     /// The name of the command.
     pub fn verb(&self) -> &'static str {
-        if self.is_uninstall() {
-            "uninstall"
-        } else {
-            "install"
+        match self.job {
+            Job::Wrap { .. } | Job::Repair => "install",
+            Job::Unwrap { .. } => "uninstall",
+            Job::MoveSecrets { .. } => "secrets move",
+            Job::RestoreSecrets { .. } => "secrets restore",
         }
+    }
+
+    /// Whether it works on entries that are wrapped already, wherever they are.
+    fn is_for_wraps(&self) -> bool {
+        !matches!(self.job, Job::Wrap { .. })
     }
 
     pub fn is_uninstall(&self) -> bool {
@@ -175,7 +216,7 @@ impl Run<'_> {
         if self.selector.is_empty() && !self.job.names().is_empty() {
             let (path, found) = (host.cwd.join(".mcp.json"), self.catalog.discover(host));
             let here = self.catalog.identify(path, Reach::Named, &found);
-            if !self.is_uninstall() || self.has_named_wrap(&here) {
+            if !self.is_for_wraps() || self.has_named_wrap(&here) {
                 return Ok(vec![here]);
             }
             let mut others = self.selector.with_recorded(host, state, self.catalog)?;
@@ -191,7 +232,7 @@ impl Run<'_> {
             } else {
                 others
             })
-        } else if self.is_uninstall() {
+        } else if self.is_for_wraps() {
             self.selector.with_recorded(host, state, self.catalog)
         } else {
             self.selector.configs(host, self.catalog)

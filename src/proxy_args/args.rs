@@ -46,6 +46,14 @@ pub struct ProxyArgs {
     /// The variable that holds `url`, which then stays out of the list of processes.
     #[arg(skip)]
     pub url_variable: Option<String>,
+
+    /// The server's command or URL as it was before its secrets were moved into the store.
+    #[arg(skip)]
+    pub original_words: Option<Vec<String>>,
+
+    /// The values that the server gets from the store in place of those that were moved there.
+    #[arg(skip)]
+    pub rotated_secrets: Vec<String>,
 }
 
 /// Starts a `--url` that names a variable.
@@ -81,6 +89,11 @@ impl ProxyArgs {
                 .map(|word| word.to_string_lossy().into_owned())
                 .collect(),
         }
+    }
+
+    /// The words that the server's id is made from. Moving or rotating a secret does not change them.
+    pub fn identifying_words(&self) -> Vec<String> {
+        (self.original_words.clone()).unwrap_or_else(|| self.server_words())
     }
 
     /// The variables that hold credentials for the server, whatever they are called.

@@ -35,7 +35,7 @@ pub(crate) use bridge::Bridge;
 pub(crate) use error::RemoteError;
 pub(crate) use oauth::{
     Account, LoginOptions, LogoutOutcome, Lookup, LookupError, log_in, log_out, login_id,
-    scrub_sign_ins,
+    move_sign_ins, plain_sign_ins, scrub_sign_ins,
 };
 pub(crate) use settings::Settings;
 pub(crate) use transport::Incoming;

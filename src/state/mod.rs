@@ -4,4 +4,4 @@ mod files;
 mod root;
 
 pub use files::{FileStamp, private_file, sync_dir};
-pub use root::{Lock, StateError, StateRoot, Stored};
+pub use root::{Lock, StateError, StateRoot, Stored, random};

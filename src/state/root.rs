@@ -196,13 +196,21 @@ impl StateRoot {
         if let Some(secret) = self.existing_key(purpose)? {
             return Ok(secret);
         }
-        let name = key_file(purpose);
-        let mut secret = [0; 32];
-        getrandom::fill(&mut secret).map_err(|error| {
-            StateError::io("create", &self.path(&name))(io::Error::other(error.to_string()))
-        })?;
-        self.write(&name, &Key { secret })?;
+        let secret = random().map_err(StateError::io("create", &self.key_path(purpose)))?;
+        self.set_key(purpose, secret)?;
         Ok(secret)
+    }
+
+    pub fn set_key(&self, purpose: &str, secret: [u8; 32]) -> Result<(), StateError> {
+        self.write(&key_file(purpose), &Key { secret })
+    }
+
+    pub fn remove_key(&self, purpose: &str) -> Result<(), StateError> {
+        self.remove(&key_file(purpose))
+    }
+
+    pub fn key_path(&self, purpose: &str) -> PathBuf {
+        self.path(&key_file(purpose))
     }
 
     pub fn existing_key(&self, purpose: &str) -> Result<Option<[u8; 32]>, StateError> {
@@ -243,6 +251,13 @@ struct Key {
 
 impl Stored for Key {
     const FORMAT: u32 = 1;
+}
+
+/// Bytes from the system's secure generator.
+pub fn random<const N: usize>() -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(bytes)
 }
 
 fn key_file(purpose: &str) -> String {

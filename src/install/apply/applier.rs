@@ -92,7 +92,8 @@ impl<'a> Applier<'a> {
         Err(InstallError::Busy(plan.config.path.clone()))
     }
 
-    fn lock(&mut self) -> Result<(), StateError> {
+    /// Takes the install lock, and holds it until the applier is dropped.
+    pub fn lock(&mut self) -> Result<(), StateError> {
         if self.lock.is_none() {
             self.lock = Some(self.inspector.state.lock("install")?);
             for folder in ["backups", "bin", "installs"] {

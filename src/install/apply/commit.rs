@@ -12,11 +12,13 @@ use crate::install::inspect::RecordFile;
 use crate::install::inspect::matching::release;
 use crate::install::note::{Code, Note};
 use crate::install::plan::{Plan, RecordFileState};
+use crate::secrets::{SecretError, Store};
 use crate::state::{StateError, StateRoot, sync_dir};
 
 /// The steps of a write, in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
+    Secrets,
     Stage,
     Backup,
     Record,
@@ -62,17 +64,17 @@ pub fn commit(state: &StateRoot, plan: &mut Plan, hook: Hook) -> Result<bool, In
         return Ok(true);
     }
     let mut unsaved = None;
-    let landed = write(plan, &record_file, &mut unsaved, hook);
+    let landed = write(state, plan, &record_file, &mut unsaved, hook);
     // A failure from here on leaves only spare files, which the next run removes.
     if !matches!(landed, Ok(true)) {
         let _ = clear_up();
     } else if let Some(error) = unsaved {
         // Removing files needs no free space, and may make enough for the records.
-        let saved = (record_file.tidy(&plan.records))
+        let saved = (record_file.tidy(&plan.records).map_err(SecretError::from))
             .and_then(|()| keep_backups(plan, &record_file))
             .and_then(|()| match plan.records.is_empty() {
                 true => Ok(()),
-                false => save_records(plan, &record_file, None),
+                false => Ok(save_records(plan, &record_file, None)?),
             });
         if saved.is_err() {
             let message = format!(
@@ -90,9 +92,10 @@ pub fn commit(state: &StateRoot, plan: &mut Plan, hook: Hook) -> Result<bool, In
 /// Returns whether the config was still as the plan expects. If an uninstall goes on although its
 /// records could not be saved, `unsaved` gets the cause.
 fn write(
+    state: &StateRoot,
     plan: &Plan,
     record_file: &RecordFile,
-    unsaved: &mut Option<StateError>,
+    unsaved: &mut Option<SecretError>,
     hook: Hook,
 ) -> Result<bool, InstallError> {
     let real = &plan.config.real;
@@ -100,6 +103,15 @@ fn write(
         path: plan.config.path.clone(),
         source,
     };
+    hook(Step::Secrets).map_err(failed)?;
+    if !plan.grants.is_empty() {
+        Store::update(state, |contents| {
+            for (reference, grant) in &plan.grants {
+                contents.add_grant(reference, grant.clone());
+            }
+        })?;
+    }
+
     hook(Step::Stage).map_err(failed)?;
     let staged = plan
         .after
@@ -110,7 +122,7 @@ fn write(
     hook(Step::Backup).map_err(failed)?;
     let backed_up = keep_backups(plan, record_file);
     hook(Step::Record).map_err(failed)?;
-    let saved = backed_up.and_then(|()| save_records(plan, record_file, staged.as_deref()));
+    let saved = backed_up.and_then(|()| Ok(save_records(plan, record_file, staged.as_deref())?));
     match saved {
         Err(error) if plan.is_uninstall && staged.is_some() => *unsaved = Some(error),
         saved => saved?,
@@ -145,9 +157,9 @@ fn stage(plan: &Plan, text: &str, record_file: &RecordFile) -> io::Result<PathBu
     })
 }
 
-fn keep_backups(plan: &Plan, record_file: &RecordFile) -> Result<(), StateError> {
-    if let Some(sha256) = &plan.backup {
-        record_file.keep_backup(sha256, &plan.before)?;
+fn keep_backups(plan: &Plan, record_file: &RecordFile) -> Result<(), SecretError> {
+    if plan.backup.is_some() {
+        record_file.keep_backup(&plan.before)?;
     }
     let is_needed = |sha256: &String| {
         plan.records
@@ -158,7 +170,11 @@ fn keep_backups(plan: &Plan, record_file: &RecordFile) -> Result<(), StateError>
         .adopted_backups
         .iter()
         .filter(|(sha256, _)| is_needed(sha256));
-    adopted.try_for_each(|(sha256, text)| record_file.keep_backup(sha256, text))
+    adopted.try_for_each(|(_, text)| record_file.keep_backup(text))?;
+    match plan.grants.is_empty() {
+        true => Ok(()),
+        false => record_file.encrypt_backups(),
+    }
 }
 
 /// Saves the plan's records. If there is a `staged` file, they apply once it has been renamed.

@@ -2,7 +2,7 @@
 
 mod applier;
 mod commit;
-mod file;
+pub(in crate::install) mod file;
 
 pub use applier::{Applier, refresh_runtime};
 #[cfg(test)]

@@ -6,18 +6,21 @@ use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use super::state_problem::state_problem;
+use super::stored::{ReadStore, StoredSecrets};
 use crate::client::{ClientView, Config, Entry, EntryInClient};
 use crate::host::Host;
 use crate::install::note::{Code, Note};
 use crate::install::runtime::{Health, Runtime};
 use crate::proxy_args::ProxyArgs;
 use crate::scan::{self, RuleError, Scanner};
+use crate::secrets::{Contents, has_reference};
 use crate::state::StateRoot;
 
 /// Reads the facts that planning and checking share, each at most once.
 pub struct Inspector<'a> {
     pub host: &'a Host,
     pub state: &'a StateRoot,
+    pub secrets: StoredSecrets,
     clients: ClientView<'a>,
     health: OnceCell<Health>,
     rules: OnceCell<Result<Scanner, RuleError>>,
@@ -37,6 +40,7 @@ impl<'a> Inspector<'a> {
         Inspector {
             host,
             state,
+            secrets: StoredSecrets::default(),
             clients: ClientView::new(host),
             health: OnceCell::new(),
             rules: OnceCell::new(),
@@ -83,8 +87,7 @@ impl<'a> Inspector<'a> {
             .unwrap_or(&config.path);
         let selector = (path != Path::new(".mcp.json"))
             .then(|| ["--config".into(), path.display().to_string()]);
-        let words = [verb, name]
-            .into_iter()
+        let words = (verb.split(' ').chain([name]))
             .chain(flags.iter().copied())
             .map(str::to_owned);
         words.chain(selector.into_iter().flatten()).collect()
@@ -113,6 +116,21 @@ impl<'a> EntryView<'a> {
     /// The arguments that apply `verb` to this entry.
     pub fn command(self, verb: &str, flags: &[&str]) -> Vec<String> {
         (self.inspector).command(verb, self.entry.name(), self.config, flags)
+    }
+
+    /// The store in which the entry's proxy, which has the arguments `wrapper`, looks up secrets.
+    pub fn secrets(self, wrapper: &ProxyArgs) -> ReadStore {
+        let other = self.inspector.other_root(wrapper).map(StateRoot::new);
+        (self.inspector.secrets).contents(other.as_ref().unwrap_or(self.inspector.state))
+    }
+
+    /// `words` as they were before their secrets were moved, if any was.
+    pub fn original_words(self, wrapper: &ProxyArgs, words: &[String]) -> Option<Vec<String>> {
+        words.iter().find(|word| has_reference(word))?;
+        Some(match &*self.secrets(wrapper) {
+            Ok(contents) => contents.original_words(words),
+            Err(_) => Contents::default().original_words(words),
+        })
     }
 
     /// Whether the client has the entry switched off.

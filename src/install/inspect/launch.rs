@@ -1,5 +1,6 @@
 //! Works out how its client would start an entry: the arguments, variables and directory.
 
+use super::credentials::references;
 use super::inspector::{EntryView, Inspector};
 use super::opened::open;
 use super::recognise::{Wrapping, wrapping};
@@ -21,6 +22,21 @@ pub fn launches(inspector: &Inspector, config: &Config) -> Result<Vec<Launch>, I
         wrapped.collect()
     })?;
     Ok(launches)
+}
+
+/// Each reference to a secret in `config`, after the name of its entry and the id of its client.
+pub fn references_in(
+    inspector: &Inspector,
+    config: &Config,
+) -> Result<Vec<(String, String, String)>, InstallError> {
+    let (found, _) = open(inspector, config, |opened| {
+        let in_entries = opened.entries.iter().flat_map(|(entry, _)| {
+            let user = |reference| (entry.name().to_owned(), entry.client.id.clone(), reference);
+            references(entry).into_iter().map(user)
+        });
+        in_entries.collect()
+    })?;
+    Ok(found)
 }
 
 /// How the entry would start if its arguments in the config were `wrapper`.
@@ -55,6 +71,7 @@ pub fn launch(view: EntryView, mut wrapper: ProxyArgs) -> Launch {
     {
         *word = expander.expand(word);
     }
+    wrapper.original_words = view.original_words(&wrapper, &wrapper.server_words());
     let environment = in_client.environment(&mut expander);
     let (merged, _) = in_client.merged();
     Launch {

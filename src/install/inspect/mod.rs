@@ -2,6 +2,7 @@
 
 pub mod advice;
 pub mod client_notes;
+pub mod credentials;
 pub mod git;
 mod inspector;
 pub mod launch;
@@ -12,8 +13,9 @@ pub mod recognise;
 mod records;
 pub mod skip_reason;
 mod state_problem;
+mod stored;
 
 pub use inspector::{EntryView, Inspector, same_place};
-pub use launch::launches;
+pub use launch::{launches, references_in};
 pub use opened::{Opened, open};
 pub use records::{Record, RecordFile, foreign_files, record_path, recorded_configs};

@@ -1,6 +1,6 @@
 //! The notes that both a plan and a check can give about an entry.
 
-use super::advice::is_secret_url;
+use super::credentials::is_secret_url;
 use super::inspector::{EntryView, Inspector};
 use super::launch::finds_program;
 use super::opened::Opened;
@@ -8,6 +8,7 @@ use super::recognise::PORTABLE;
 use super::records::Record;
 use crate::install::note::{Code, Note};
 use crate::proxy_args::{ProxyArgs, ProxyOptions};
+use crate::secrets::SecretError;
 
 /// The note for an entry in a file that git tracks.
 pub fn tracked(view: EntryView) -> Note {
@@ -16,6 +17,21 @@ pub fn tracked(view: EntryView) -> Note {
         "git tracks this file, and a path on this machine would break it for others",
     )
     .run(view.command("install", &["--portable"]))
+}
+
+/// The advice for an entry whose credentials were in a file that git has committed.
+pub fn seen_by_git() -> Note {
+    let message =
+        "git has seen this file, and its history keeps a credential that was committed; rotate it";
+    Note::new(Code::SecretInGit, message)
+}
+
+/// The note for a secret that cannot be looked up.
+pub fn of_store(error: &SecretError) -> Note {
+    match error.is_about_key() {
+        true => Note::new(Code::SecretStore, error),
+        false => Note::new(Code::SecretMissing, error),
+    }
 }
 
 /// The note for a URL entry, which is wrapped only on request.

@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::recognise::PORTABLE;
 use crate::digest::sha256_hex;
 use crate::install::note::{Code, Note};
+use crate::secrets::SecretError;
+use crate::secrets::backups::{self, BackupError};
 use crate::state::{StateError, StateRoot, Stored};
 
 /// What is known of one wrapped entry.
@@ -165,43 +167,48 @@ impl<'s> RecordFile<'s> {
         self.state.path(&self.backup_file(sha256))
     }
 
-    pub fn keep_backup(&self, sha256: &str, text: &str) -> Result<(), StateError> {
-        self.state
-            .write_bytes(&self.backup_file(sha256), text.as_bytes())
+    pub fn keep_backup(&self, text: &str) -> Result<(), SecretError> {
+        backups::store(self.state, &self.id, text)
+    }
+
+    /// Encrypts all of the config's backups, whatever their secrets look like.
+    pub fn encrypt_backups(&self) -> Result<(), SecretError> {
+        backups::encrypt_existing(self.state, Some(&self.id))
     }
 
     /// The text of a record's backup, if it matches its digest.
     pub fn backup(&self, record: &Record) -> Result<String, Note> {
-        if let Some(text) = self.adopted_backups.get(&record.sha256_before) {
-            return Ok(text.clone());
-        }
-        let name = self.backup_file(&record.sha256_before);
-        let path = self.state.path(&name);
-        let damaged = || {
-            let message = format!(
-                "its backup {} is damaged: it does not match its recorded SHA-256",
-                path.display()
-            );
-            Note::new(Code::BackupDamaged, message)
-        };
-        match self.state.read_bytes(&name) {
-            Ok(Some(bytes)) if sha256_hex(&bytes) == record.sha256_before => {
-                String::from_utf8(bytes).map_err(|_| damaged())
-            }
-            Ok(Some(_)) => Err(damaged()),
-            Ok(None) => Err(Note::new(
-                Code::BackupMissing,
-                format!("its backup {} is missing", path.display()),
-            )),
-            Err(error) => Err(Note::new(Code::BackupDamaged, error)),
+        let sha256 = &record.sha256_before;
+        match self.adopted_backups.get(sha256) {
+            Some(text) => Ok(text.clone()),
+            None => backups::load(self.state, &self.id, sha256)
+                .map_err(|error| self.backup_note(sha256, error)),
         }
     }
 
     /// What is wrong with a record's backup. Each backup is read once, however many share it.
     pub fn backup_problem(&self, record: &Record) -> Option<Note> {
+        let sha256 = &record.sha256_before;
+        let check = || {
+            let error = backups::check(self.state, &self.id, sha256).err();
+            (error.filter(|_| !self.adopted_backups.contains_key(sha256)))
+                .map(|error| self.backup_note(sha256, error))
+        };
         let mut checked = self.checked.borrow_mut();
-        let verdict = checked.entry(record.sha256_before.clone());
-        verdict.or_insert_with(|| self.backup(record).err()).clone()
+        checked.entry(sha256.clone()).or_insert_with(check).clone()
+    }
+
+    fn backup_note(&self, sha256: &str, error: BackupError) -> Note {
+        let code = match &error {
+            BackupError::Missing => Code::BackupMissing,
+            BackupError::Unreadable(error) if error.is_about_key() => {
+                return Note::new(Code::SecretStore, error);
+            }
+            BackupError::Unreadable(error) => return Note::new(Code::BackupDamaged, error),
+            BackupError::Damaged => Code::BackupDamaged,
+        };
+        let path = self.backup_path(sha256);
+        Note::new(code, format!("its backup {} {error}", path.display()))
     }
 
     fn contents(&self) -> Result<Option<Contents>, StateError> {
@@ -219,12 +226,7 @@ impl<'s> RecordFile<'s> {
     }
 
     fn backup_file(&self, sha256: &str) -> String {
-        let digits: String = sha256
-            .chars()
-            .filter(char::is_ascii_hexdigit)
-            .take(16)
-            .collect();
-        format!("backups/{}-{digits}.bak", self.id)
+        backups::file_name(&self.id, sha256)
     }
 }
 

@@ -2,15 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::move_secrets::Grants;
 use super::outcome::Outcome;
 use super::request::Request;
 use super::writable::{check_writable, has_hard_links};
-use super::{repair, unwrap, wrap};
+use super::{move_secrets, repair, restore_secrets, unwrap, wrap};
 use crate::client::Config;
 use crate::install::error::InstallError;
 use crate::install::inspect::matching::Adopted;
 use crate::install::inspect::{Inspector, Opened, Record, open};
 use crate::install::note::{Code, Note};
+use crate::secrets::KeyPlace;
 use crate::state::StateError;
 
 /// Makes plans.
@@ -31,6 +33,16 @@ pub enum Job<'j> {
     },
     /// Puts back the wraps that a client has undone, and clears the records of entries that are gone.
     Repair,
+    MoveSecrets {
+        names: &'j [String],
+        /// Where the store's key is to be, if the user has said.
+        key_place: Option<KeyPlace>,
+        /// Whether a person wants the entries' secrets bound to the commands that they have now.
+        rebinds: bool,
+    },
+    RestoreSecrets {
+        names: &'j [String],
+    },
 }
 
 /// Everything that one job changes in one config.
@@ -49,6 +61,8 @@ pub struct Plan<'c> {
     pub records: Vec<Record>,
     /// The digest of `before`, if a new record needs a backup of it.
     pub backup: Option<String>,
+    /// What must be in the secret store before the config changes.
+    pub grants: Grants,
     pub needs_runtime: bool,
     /// Whether it only unwraps. Such a plan is applied even if our own state cannot be written.
     pub is_uninstall: bool,
@@ -73,7 +87,10 @@ impl Job<'_> {
     /// The names of the chosen entries; none if all are chosen.
     pub fn names(&self) -> &[String] {
         match self {
-            Job::Wrap { names, .. } | Job::Unwrap { names, .. } => names,
+            Job::Wrap { names, .. }
+            | Job::Unwrap { names, .. }
+            | Job::MoveSecrets { names, .. }
+            | Job::RestoreSecrets { names } => names,
             Job::Repair => &[],
         }
     }
@@ -85,7 +102,10 @@ impl Job<'_> {
 
 impl Plan<'_> {
     pub fn changes_anything(&self) -> bool {
-        self.after.is_some() || self.records != self.records_before || self.backup.is_some()
+        self.after.is_some()
+            || self.records != self.records_before
+            || self.backup.is_some()
+            || !self.grants.is_empty()
     }
 }
 
@@ -110,13 +130,19 @@ impl<'a> Planner<'a> {
 
 /// The plan without the config's old text, which `opened` still borrows.
 fn build<'c>(config: &'c Config<'c>, opened: &Opened, job: &Job) -> Plan<'c> {
+    let mut grants = Vec::new();
     let changes = match job {
         Job::Wrap { names, request } => wrap::plan(opened, names, request),
         Job::Unwrap { names, force } => unwrap::plan(opened, names, *force),
         Job::Repair => repair::plan(opened),
+        Job::MoveSecrets { names, rebinds, .. } => {
+            move_secrets::plan(opened, names, *rebinds, &mut grants)
+        }
+        Job::RestoreSecrets { names } => restore_secrets::plan(opened, names),
     };
-    // To be wrapped, a name must have an entry and not only a record.
-    let orphans = (opened.orphans.iter()).filter(|_| !matches!(job, Job::Wrap { .. }));
+    // Only these jobs can do anything with a name that has a record and no entry.
+    let clears_records = matches!(job, Job::Unwrap { .. } | Job::Repair);
+    let orphans = opened.orphans.iter().filter(|_| clears_records);
     let names = (opened.entries.iter().map(|(entry, _)| entry.name()))
         .chain(orphans.map(|record| record.name()));
     let dropped: HashSet<&Record> = changes.dropped_records.into_iter().collect();
@@ -137,6 +163,7 @@ fn build<'c>(config: &'c Config<'c>, opened: &Opened, job: &Job) -> Plan<'c> {
         records_before: opened.records.to_vec(),
         records: kept.cloned().chain(changes.added_records).collect(),
         backup: changes.backup,
+        grants,
         is_uninstall: matches!(job, Job::Unwrap { .. }),
         needs_runtime: changes.needs_runtime,
         adopted: opened.adopted.to_vec(),

@@ -1,19 +1,64 @@
 //! Plans an uninstall. Our edit of each entry is reversed, and all other changes are kept.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use super::originals::{OriginalEntry, read_backups};
 use super::outcome::{Action, Changes, Outcome, is_chosen};
 use super::rewrite::rewrite;
-use crate::client::{Entry, Reach};
+use super::stored_values::{StoredValues, Texts};
+use crate::client::{Config, Entry, Reach};
 use crate::config::{Edit, Target, Undo};
+use crate::install::inspect::credentials::references;
 use crate::install::inspect::recognise::{PORTABLE, PYTHON_MARKER, Wrapping, wrapping};
 use crate::install::inspect::skip_reason::{UNREADABLE_WRAP, not_editable};
 use crate::install::inspect::{Opened, notes};
 use crate::install::note::{Code, Note};
 use crate::proxy_args::ProxyArgs;
+use crate::secrets::has_reference;
 
+/// An entry whose secrets have been rotated gets its old text first, and then its present values.
 pub fn plan<'o>(opened: &'o Opened, names: &[String], force: bool) -> Changes<'o> {
+    let mut rotated = HashMap::new();
+    let mut changes = unwrap_entries(opened, names, force, Some(&mut rotated));
+    let Some(text) = changes.after.as_ref().filter(|_| !rotated.is_empty()) else {
+        return changes;
+    };
+    changes.after = with_values(opened.config, text, &rotated);
+    match changes.after {
+        Some(_) => changes,
+        None => unwrap_entries(opened, names, force, None),
+    }
+}
+
+/// The value that each of some entries must have in the end, by its key.
+type Rotated = HashMap<Vec<String>, Value>;
+
+/// `text` with the values of the `rotated` entries, if all of them can be written.
+fn with_values(config: &Config, text: &str, rotated: &Rotated) -> Option<String> {
+    let document = config.parse(text).ok()?;
+    let entries = config.entries(&document);
+    let edits = entries.iter().filter_map(|entry| {
+        Some(Edit {
+            node: entry.node,
+            wanted: rotated.get(&entry.key)?.clone(),
+            command_key: &entry.client.entry.command,
+            undo: Undo::Values,
+        })
+    });
+    let (after, results) = rewrite(&document, &edits.collect::<Vec<_>>());
+    after.filter(|_| results.iter().flatten().count() == rotated.len())
+}
+
+/// With `rotated`, secrets get the values that were moved, and the entries that need others are
+/// added to it. Without, they get their present values at once, in whatever spelling.
+fn unwrap_entries<'o>(
+    opened: &'o Opened,
+    names: &[String],
+    force: bool,
+    mut rotated: Option<&mut Rotated>,
+) -> Changes<'o> {
     let config = opened.config;
     let chosen: Vec<_> = opened
         .entries
@@ -66,19 +111,23 @@ pub fn plan<'o>(opened: &'o Opened, names: &[String], force: bool) -> Changes<'o
                     ),
                     None => (Action::Unchanged, "it is not wrapped"),
                 };
-                if record.is_some() || !names.is_empty() {
-                    changes.outcomes.push(Outcome::new(
-                        entry,
-                        action,
-                        vec![Note::new(Code::NotWrapped, message)],
-                    ));
+                let mut notes = vec![Note::new(Code::NotWrapped, message)];
+                if !references(entry).is_empty() {
+                    let message = "it has references to secrets, which only the proxy resolves";
+                    let command = opened.view(entry).command("secrets restore", &[]);
+                    notes.push(Note::new(Code::SecretMissing, message).run(command));
+                }
+                if record.is_some() || !names.is_empty() || notes.len() > 1 {
+                    changes.outcomes.push(Outcome::new(entry, action, notes));
                 }
                 changes.dropped_records.extend(record);
                 continue;
             }
         };
         let forced = |note: Note| note.run(opened.view(entry).command("uninstall", &["--force"]));
-        if let Some(note) = not_editable(entry).or(problem.clone().filter(|_| !force).map(forced)) {
+        let secrets = StoredValues::of(opened.view(entry));
+        let obstacle = (secrets.problem.clone().or(problem.clone())).filter(|_| !force);
+        if let Some(note) = not_editable(entry).or(obstacle.map(forced)) {
             changes
                 .outcomes
                 .push(Outcome::new(entry, Action::Refused, vec![note]));
@@ -91,9 +140,9 @@ pub fn plan<'o>(opened: &'o Opened, names: &[String], force: bool) -> Changes<'o
                 .ok()?
                 .get(&record.entry)
         });
-        let untouched = record.and_then(|record| record.entry_sha256.as_ref())
+        let mut untouched = record.and_then(|record| record.entry_sha256.as_ref())
             == Some(&opened.document.digest(entry.node));
-        let mut notes = Vec::new();
+        let mut notes = secrets.notes(opened.view(entry));
         if original.is_none() {
             notes.extend(no_original(opened, &found, problem));
             if wrapper.is_some_and(|wrapper| wrapper.url.is_some()) {
@@ -101,15 +150,25 @@ pub fn plan<'o>(opened: &'o Opened, names: &[String], force: bool) -> Changes<'o
                 notes.push(Note::new(Code::CheckTransport, message));
             }
         }
-        let wanted = match original {
+        let with = |texts: &Texts| {
+            let inner: Vec<String> = inner.iter().map(|word| texts.fill_text(word)).collect();
+            texts.fill(&unwrapped(entry, wrapper, &inner, original))
+        };
+        let mut wanted = match original {
             Some(was) if untouched => was.text.value.clone(),
-            _ => unwrapped(entry, wrapper, inner, original),
+            _ => with(&secrets.original),
         };
         if original.is_some_and(|was| was.text.value != wanted) {
             notes.push(Note::new(
                 Code::ChangesKept,
                 "the changes made to it since the wrap are kept",
             ));
+        }
+        if !secrets.are_as_moved() || has_reference(&wanted.to_string()) {
+            match &mut rotated {
+                Some(rotated) => drop(rotated.insert(entry.key.clone(), with(&secrets.current))),
+                None => (wanted, untouched) = (with(&secrets.current), false),
+            }
         }
         edits.push(Edit {
             node: entry.node,

@@ -12,7 +12,7 @@ use crate::config::{PROXY_VARIABLES, Target};
 use crate::install::inspect::launch::{launch, written_args};
 use crate::install::inspect::recognise::{PORTABLE, PYTHON_MARKER, Wrapping, wrapping};
 use crate::install::inspect::skip_reason::{list_conflict, recorded_elsewhere, skip_reason};
-use crate::install::inspect::{EntryView, Record, advice, notes};
+use crate::install::inspect::{EntryView, Record, credentials, notes};
 use crate::install::note::{Code, Note};
 use crate::install::runtime::Runtime;
 use crate::policy::Policy;
@@ -128,6 +128,14 @@ impl<'o> WrappedEntry<'o> {
         } else if !uses_other_state_root && is_elsewhere {
             wrapper.state_root = None;
         }
+        let leaves_store = request.portable || (is_elsewhere && !uses_other_state_root);
+        if leaves_store && !credentials::references(entry).is_empty() {
+            let message =
+                "it has secrets in a store that it would no longer reach; put them back first";
+            return Err(
+                Note::new(Code::SecretMissing, message).run(view.command("secrets restore", &[]))
+            );
+        }
         if was.is_none() {
             wrapper.name = Some(label(entry));
         }
@@ -234,7 +242,7 @@ fn inherited_policy(view: EntryView, wrapper: &ProxyArgs) -> Result<Option<Note>
 /// Whether `url` has a credential, or a variable that the client may replace by one. Other users of
 /// the machine can read a process's arguments, and not its variables.
 fn may_hold_secret(view: EntryView, url: &str) -> bool {
-    url.contains(['$', '{']) || advice::is_secret_url(url, view.inspector.scanner())
+    url.contains(['$', '{']) || credentials::is_secret_url(url, view.inspector.scanner())
 }
 
 /// Why the runtime of the entry's own state root, which this run does not refresh, could not start

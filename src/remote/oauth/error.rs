@@ -4,6 +4,7 @@ use std::io;
 use std::net::SocketAddr;
 
 use crate::remote::error::RemoteError;
+use crate::secrets::SecretError;
 use crate::state::StateError;
 
 /// Why signing in or out failed.
@@ -13,6 +14,8 @@ pub(crate) enum LoginError {
     Remote(#[from] RemoteError),
     #[error(transparent)]
     State(#[from] StateError),
+    #[error(transparent)]
+    Secrets(#[from] SecretError),
     #[error("{0}")]
     Network(String),
     #[error("{0} does not ask for a sign-in, and names no authorization server")]

@@ -8,7 +8,8 @@ use crate::proxy_args::{HttpOptions, Launch, ProxyArgs};
 use crate::remote::address::MASKED;
 use crate::remote::error::RemoteError;
 use crate::scan::Scanner;
-use crate::state::{StateError, StateRoot};
+use crate::secrets::{self, SecretError};
+use crate::state::StateRoot;
 
 pub struct Lookup<'a> {
     /// A wrapped entry's name, a proxy's `--name`, the id in a proxy's error, or an address.
@@ -24,7 +25,7 @@ pub struct Lookup<'a> {
 #[derive(Debug, thiserror::Error)]
 pub enum LookupError {
     #[error(transparent)]
-    State(#[from] StateError),
+    State(#[from] SecretError),
     /// The address that was given as the argument cannot be used.
     #[error(transparent)]
     Address(RemoteError),
@@ -56,11 +57,17 @@ impl Lookup<'_> {
         }
         let is_decided = is_waiting || is_url || recorded.iter().any(|one| one.id() == self.target);
         let needs_entries = !is_decided || recorded.iter().any(Account::lacks_path);
-        let launches = if needs_entries {
+        let mut launches = if needs_entries {
             launches()
         } else {
             Vec::new()
         };
+        for launch in &mut launches {
+            match self.resolve(launch) {
+                Err(error) if launch.name == self.target => return Err(error.into()),
+                _ => {}
+            }
+        }
         // A record leaves out the key in an address, which the entry still has.
         for url in launches
             .iter()
@@ -77,6 +84,28 @@ impl Lookup<'_> {
             Err(_) if !recorded.is_empty() => self.only(recorded),
             found => found,
         }
+    }
+
+    /// Puts in the stored secrets that a sign-in needs: those of the URL, and the client secret.
+    fn resolve(&self, launch: &mut Launch) -> Result<(), SecretError> {
+        let needed = &launch.wrapper.http.client_secret_env;
+        let variables = launch
+            .env
+            .iter()
+            .filter(|(name, _)| needed.as_ref() == Some(name));
+        let mut host = Host {
+            cwd: launch.cwd.clone(),
+            ..self.host.clone()
+        };
+        host.env.extend(variables.cloned());
+        if launch.wrapper.url.is_some() {
+            secrets::resolve(self.state, &mut launch.wrapper, &mut host)?;
+            let name = launch.wrapper.http.client_secret_env.as_ref();
+            launch
+                .env
+                .extend(name.and_then(|name| host.env.remove_entry(name)));
+        }
+        Ok(())
     }
 
     fn new_address(&self) -> Result<Account, LookupError> {

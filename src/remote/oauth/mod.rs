@@ -19,5 +19,5 @@ mod token_response;
 pub(super) use challenge::Challenge;
 pub(crate) use login::{LoginOptions, LogoutOutcome, log_in, log_out};
 pub(crate) use lookup::{Lookup, LookupError};
-pub(crate) use store::{Account, login_id, scrub_sign_ins};
+pub(crate) use store::{Account, login_id, move_sign_ins, plain_sign_ins, scrub_sign_ins};
 pub(super) use token_manager::TokenManager;

@@ -1,4 +1,5 @@
-//! The two files that `oauth/` holds for a server: its tokens, and what `login` needs to know of it.
+//! The two documents that are kept for a server: its tokens, and what `login` needs to know of it.
+//! They are files in `oauth/`, or parts of the secret store once there is one.
 //!
 //! Both are named by a digest of the whole address, so servers whose addresses differ only in a key
 //! have separate sign-ins. The key itself is never in the second file.
@@ -20,9 +21,11 @@ use crate::remote::error::RemoteError;
 use crate::remote::secrets::Secrets;
 use crate::remote::settings::{Env, required};
 use crate::scan::Scanner;
+use crate::secrets::{SecretError, documents};
 use crate::state::{Lock, StateError, StateRoot, Stored};
 
 const SERVER_SUFFIX: &str = ".server.json";
+const GRANT_SUFFIX: &str = ".tokens.json";
 /// How many digits of an account's key make the id that `login` takes.
 const ID_LENGTH: usize = 8;
 
@@ -91,7 +94,7 @@ impl Account {
         state: &StateRoot,
         word: &str,
         scanner: &Arc<Scanner>,
-    ) -> Result<Vec<Account>, StateError> {
+    ) -> Result<Vec<Account>, SecretError> {
         let masked_word = word.contains(MASKED).then(|| masked(word, scanner));
         let mut found = Vec::new();
         for (key, server) in records(state)? {
@@ -200,10 +203,10 @@ impl Account {
 
     /// This account with what is on record for its server: its other names, what proxies were asked
     /// for, and a client that only an earlier `login` was told of.
-    pub(super) fn with_record(&self) -> Result<Account, StateError> {
+    pub(super) fn with_record(&self) -> Result<Account, SecretError> {
         let mut account = self.clone();
         let server = &mut account.server;
-        let stored = self.state.read::<Server>(&server_file(&self.key))?;
+        let stored = documents::read::<Server>(&self.state, &server_file(&self.key))?;
         server.asked = None;
         if let Some(stored) = stored.map(|stored| stored.scrubbed(&self.scanner)) {
             server.names.extend(stored.names);
@@ -217,46 +220,51 @@ impl Account {
         Ok(account)
     }
 
-    pub(super) fn record(&self, mut asked: Option<Asked>) -> Result<(), StateError> {
+    pub(super) fn record(&self, mut asked: Option<Asked>) -> Result<(), SecretError> {
         let _lock = self.state.lock("oauth")?;
         let server = self.with_record()?.server;
         if let Some((asked, before)) = asked.as_mut().zip(server.asked.clone()) {
             asked.scopes.extend(before.scopes);
         }
         let server = Server { asked, ..server }.scrubbed(&self.scanner);
-        self.state.write(&server_file(&self.key), &server)
+        server.save(&self.state, &self.key)
     }
 
-    pub(super) fn grant(&self) -> Result<Option<Grant>, StateError> {
-        self.state.read(&self.grant_file())
+    pub(super) fn grant(&self) -> Result<Option<Grant>, SecretError> {
+        documents::read(&self.state, &grant_file(&self.key))
     }
 
     /// Waits until no other process is renewing, replacing or removing the grant.
     pub(super) fn lock(&self) -> Result<Lock, StateError> {
-        self.state.lock(&format!("oauth-{}", self.key))
+        lock_grant(&self.state, &self.key)
     }
 
     /// The caller holds the lock.
-    pub(super) fn save(&self, grant: &Grant) -> Result<(), StateError> {
-        self.state.write(&self.grant_file(), grant)
+    pub(super) fn save(&self, grant: &Grant) -> Result<(), SecretError> {
+        documents::write(&self.state, &grant_file(&self.key), grant)
     }
 
     /// Removes both files, and returns the grant if there was one.
-    pub(super) fn forget(&self) -> Result<Option<Grant>, StateError> {
+    pub(super) fn forget(&self) -> Result<Option<Grant>, SecretError> {
         let _lock = self.lock()?;
         // Reading both first keeps a file of a newer format from being removed.
         let (grant, _) = (self.grant()?, self.with_record()?);
-        self.state.remove(&self.grant_file())?;
-        self.state.remove(&server_file(&self.key))?;
+        documents::remove(&self.state, &grant_file(&self.key))?;
+        documents::remove(&self.state, &server_file(&self.key))?;
         Ok(grant)
-    }
-
-    fn grant_file(&self) -> String {
-        format!("oauth/{}.tokens.json", self.key)
     }
 }
 
 impl Server {
+    /// A record is in the secret store only if it has a secret, so that a server which merely asks
+    /// for a sign-in needs no keychain.
+    fn save(&self, state: &StateRoot, key: &str) -> Result<(), SecretError> {
+        match self.client_secret {
+            Some(_) => documents::write(state, &server_file(key), self),
+            None => Ok(state.write(&server_file(key), self)?),
+        }
+    }
+
     /// This record without a key in its address, and without anything in its challenge that may
     /// hold a credential. `login` asks the server again for what is missing.
     fn scrubbed(&self, scanner: &Scanner) -> Server {
@@ -296,7 +304,7 @@ pub fn login_id(args: &ProxyArgs) -> String {
 
 /// Removes the credentials that the first release left in its records of servers. Names, formats
 /// and tokens stay as they are, so a proxy of that release goes on working.
-pub fn scrub_sign_ins(state: &StateRoot, scanner: &Scanner) -> Result<(), StateError> {
+pub fn scrub_sign_ins(state: &StateRoot, scanner: &Scanner) -> Result<(), SecretError> {
     if records(state)?.is_empty() {
         return Ok(());
     }
@@ -304,25 +312,62 @@ pub fn scrub_sign_ins(state: &StateRoot, scanner: &Scanner) -> Result<(), StateE
     for (key, server) in records(state)? {
         let scrubbed = server.scrubbed(scanner);
         if scrubbed != server {
-            state.write(&server_file(&key), &scrubbed)?;
+            scrubbed.save(state, &key)?;
         }
     }
     Ok(())
 }
 
+/// The keys of the sign-ins whose tokens are in files of their own.
+pub fn plain_sign_ins(state: &StateRoot) -> Vec<String> {
+    let files = state.list("oauth").unwrap_or_default();
+    let keys = files
+        .iter()
+        .filter_map(|file| file.strip_suffix(GRANT_SUFFIX));
+    keys.map(str::to_owned).collect()
+}
+
+/// Moves tokens and client secrets from their files into the secret store. A file that cannot be
+/// read stays, and is reported when its server is used.
+pub fn move_sign_ins(state: &StateRoot) -> Result<(), SecretError> {
+    for key in plain_sign_ins(state) {
+        let _lock = lock_grant(state, &key)?;
+        if let Ok(Some(grant)) = state.read::<Grant>(&grant_file(&key)) {
+            documents::write(state, &grant_file(&key), &grant)?;
+        }
+    }
+    let _lock = state.lock("oauth")?;
+    let mut with_secret =
+        (records(state)?.into_iter()).filter(|(_, server)| server.client_secret.is_some());
+    with_secret.try_for_each(|(key, server)| server.save(state, &key))
+}
+
 /// Every record that can be read, with its key. A damaged one is reported when its own server is
 /// used, and stops no other.
-fn records(state: &StateRoot) -> Result<Vec<(String, Server)>, StateError> {
-    let files = state.list("oauth")?;
+fn records(state: &StateRoot) -> Result<Vec<(String, Server)>, SecretError> {
+    let files = documents::list(state, "oauth")?;
     let keys = files
         .iter()
         .filter_map(|file| file.strip_suffix(SERVER_SUFFIX));
-    let read = |key: &str| Some((key.to_owned(), state.read(&server_file(key)).ok()??));
+    let read = |key: &str| {
+        Some((
+            key.to_owned(),
+            documents::read(state, &server_file(key)).ok()??,
+        ))
+    };
     Ok(keys.filter_map(read).collect())
 }
 
 fn server_file(key: &str) -> String {
     format!("oauth/{key}{SERVER_SUFFIX}")
+}
+
+fn grant_file(key: &str) -> String {
+    format!("oauth/{key}{GRANT_SUFFIX}")
+}
+
+fn lock_grant(state: &StateRoot, key: &str) -> Result<Lock, StateError> {
+    state.lock(&format!("oauth-{key}"))
 }
 
 fn key_of(url: &Url) -> String {

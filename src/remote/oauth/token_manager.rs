@@ -21,7 +21,7 @@ use super::store::Account;
 use crate::remote::fault::Fault;
 use crate::remote::secrets::{DISTINCTIVE_LENGTH, Secrets};
 use crate::remote::settings::{Env, Settings};
-use crate::state::StateError;
+use crate::secrets::SecretError;
 
 pub struct TokenManager {
     account: Account,
@@ -198,12 +198,12 @@ impl CredentialStore for Renewal {
     }
 }
 
-fn store_error(error: StateError) -> AuthError {
+fn store_error(error: impl ToString) -> AuthError {
     AuthError::CredentialStoreError(error.to_string())
 }
 
-impl From<StateError> for Fault {
-    fn from(error: StateError) -> Fault {
+impl From<SecretError> for Fault {
+    fn from(error: SecretError) -> Fault {
         Fault::Renewal(error.to_string())
     }
 }
