@@ -35,6 +35,7 @@ pub use pins::{Cover, Pins};
 pub use review::{Consent, Review};
 pub use standing::Status;
 pub use store::{Store, Watched};
+pub use variables::loads_code;
 pub use withheld::{
     FINGERPRINT_DIGITS, FingerprintKey, MAX_DESCRIBED, RecentlyWithheld, WithheldMessage,
     WithheldValue,

@@ -1,4 +1,4 @@
-//! The servers whose tools are known to write files. Each is described by a file in `servers/`.
+//! The tools with which a server reads and writes files, as its file in `servers/` describes them.
 
 use std::collections::BTreeMap;
 
@@ -7,10 +7,6 @@ use serde::Deserialize;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FileTools {
-    /// The names of the npm or Python packages, and of the container images, that are this server.
-    pub packages: Vec<String>,
-    #[serde(default)]
-    pub images: Vec<String>,
     /// Tools whose result is the whole text of a file.
     pub read_tools: Vec<String>,
     /// The argument that names the file, in every one of these tools.
@@ -33,12 +29,15 @@ pub enum WriteTool {
     },
 }
 
+#[cfg(test)]
 impl FileTools {
+    /// Those of the reference server for files.
     pub fn known() -> impl Iterator<Item = FileTools> {
-        static FILES: include_dir::Dir<'_> =
-            include_dir::include_dir!("$CARGO_MANIFEST_DIR/servers");
-        FILES
-            .files()
-            .map(|file| toml_edit::de::from_slice(file.contents()).expect("the files are tested"))
+        #[derive(Deserialize)]
+        struct File {
+            file_tools: FileTools,
+        }
+        let text = include_str!("../../servers/filesystem.toml");
+        std::iter::once(toml_edit::de::from_str::<File>(text).unwrap().file_tools)
     }
 }

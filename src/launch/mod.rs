@@ -1,6 +1,8 @@
 //! Starts a server, for the proxy and for the probe that `approve` runs.
 
 mod address;
+pub mod confine;
+mod known;
 mod package;
 pub mod packages;
 mod probe;

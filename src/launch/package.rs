@@ -1,92 +1,120 @@
 //! Recognises a known server by its package, in whichever way its entry starts it.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use super::known::KnownServer;
 use super::spec::LaunchSpec;
 use crate::guard::FileTools;
-use crate::runner::{Runner, program_name, stem};
+use crate::runner::{Kind, Runner, option_values, program_name, stem};
 
 /// Programs that only start the command that follows their own options and settings.
 const LAUNCHERS: [&str; 7] = ["cmd", "env", "exec", "nice", "nohup", "stdbuf", "timeout"];
 /// Programs that only start the command that follows `--`.
-const LAUNCHERS_WITH_SEPARATOR: [&str; 5] = ["doppler", "dotenv", "infisical", "mise", "op"];
+pub const LAUNCHERS_WITH_SEPARATOR: [&str; 5] = ["doppler", "dotenv", "infisical", "mise", "op"];
 
 /// The file tools of the server that `spec` starts, if it is one that has any.
 pub fn file_tools(spec: &LaunchSpec) -> Option<FileTools> {
-    let words = std::iter::once(&spec.program).chain(&spec.args);
-    let words: Vec<&str> = words.map(|word| word.to_str()).collect::<Option<_>>()?;
-    FileTools::known().find(|server| starts(&words, server, spec))
+    known_server(spec)?.file_tools.clone()
 }
 
-fn starts(words: &[&str], server: &FileTools, spec: &LaunchSpec) -> bool {
-    let Some((program, args)) = words.split_first() else {
-        return false;
-    };
-    let is_package = |word: &str| {
-        server
-            .packages
-            .iter()
-            .any(|name| is_version_of(word.trim_start_matches("npm:"), name))
-    };
-    let is_file_of_package =
-        |path: PathBuf| server.packages.iter().any(|name| belongs_to(&path, name));
-    let name = program_name(program);
-    if let Some(package) = Runner::of(&name, args).and_then(|runner| runner.package()) {
-        let mut local = spec
-            .cwd
-            .ancestors()
-            .map(|folder| folder.join("node_modules/.bin").join(package));
-        return is_package(package)
-            || local
-                .find(|path| path.exists())
-                .is_some_and(is_file_of_package);
-    }
-    let mut operands = args
-        .iter()
-        .filter(|word| !word.starts_with('-') && !["run", "exec"].contains(word));
-    match (name.as_str(), args) {
+/// The command of `spec`, then the command that it starts if it is only a launcher, and so on.
+/// None of them is empty.
+pub fn commands(spec: &LaunchSpec) -> Vec<Vec<String>> {
+    let words = std::iter::once(&spec.program).chain(&spec.args);
+    let words = words.map(|word| word.to_string_lossy().into_owned());
+    std::iter::successors(Some(words.collect()), |words: &Vec<_>| launched(words)).collect()
+}
+
+fn launched(words: &[String]) -> Option<Vec<String>> {
+    let (program, args) = words.split_first()?;
+    let inner = match (program_name(program).as_str(), args) {
         ("sh" | "bash" | "zsh" | "dash", [option, script])
             if option.starts_with('-') && option.ends_with('c') =>
         {
-            let words = shlex::split(script)
-                .filter(|_| !script.contains([';', '|', '&', '`', '\n', '<', '>', '(']));
-            words.is_some_and(|words| {
-                starts(
-                    &Vec::from_iter(words.iter().map(String::as_str)),
-                    server,
-                    spec,
-                )
-            })
+            shlex::split(script)
+                .filter(|_| !script.contains([';', '|', '&', '`', '\n', '<', '>', '(']))?
         }
-        ("docker" | "podman", _) => operands.any(|word| {
-            server
-                .images
-                .iter()
-                .any(|image| is_version_of(word.trim_start_matches("docker.io/"), image))
-        }),
-        ("node" | "nodejs" | "bun" | "deno", _) => operands
-            .next()
-            .is_some_and(|script| is_package(script) || is_file_of_package(spec.cwd.join(script))),
         (launcher, _) if LAUNCHERS.contains(&launcher) => {
-            let is_setting = |word: &&&str| {
+            let is_setting = |word: &&String| {
                 word.starts_with(|c: char| c == '-' || c.is_ascii_digit())
                     || word.contains('=')
                     || word.eq_ignore_ascii_case("/c")
             };
-            starts(
-                &args[args.iter().take_while(is_setting).count()..],
-                server,
-                spec,
-            )
+            args.iter().skip_while(is_setting).cloned().collect()
         }
-        (launcher, _) if LAUNCHERS_WITH_SEPARATOR.contains(&launcher) => args
-            .splitn(2, |word| *word == "--")
-            .nth(1)
-            .is_some_and(|command| starts(command, server, spec)),
-        _ => {
-            which::which_in(program, spec.env.get("PATH"), &spec.cwd).is_ok_and(is_file_of_package)
+        (launcher, _) if LAUNCHERS_WITH_SEPARATOR.contains(&launcher) => {
+            args.splitn(2, |word| word == "--").nth(1)?.to_vec()
         }
+        _ => return None,
+    };
+    (!inner.is_empty()).then_some(inner)
+}
+
+/// The file of `servers/` that describes what `spec` starts.
+pub fn known_server(spec: &LaunchSpec) -> Option<&'static KnownServer> {
+    let words = commands(spec).pop()?;
+    let words = Vec::from_iter(words.iter().map(String::as_str));
+    let (program, args) = words.split_first()?;
+    let name = program_name(program);
+    if let Some(runner) = Runner::of(&name, args) {
+        let package = runner.package()?;
+        let mut local =
+            (spec.cwd.ancestors()).map(|folder| folder.join("node_modules/.bin").join(package));
+        return match runner.kind {
+            Kind::Python => of_python_package(package),
+            _ => of_npm_package(package).or_else(|| of_file(&local.find(|path| path.exists())?)),
+        };
     }
+    let mut operands =
+        (args.iter()).filter(|word| !word.starts_with('-') && !["run", "exec"].contains(word));
+    match name.as_str() {
+        "docker" | "podman" => operands.find_map(|word| {
+            let word = word.trim_start_matches("docker.io/");
+            find(|server| server.images.iter().any(|it| is_version_of(word, it)))
+        }),
+        "node" | "nodejs" | "bun" | "deno" => {
+            let script = operands.next()?;
+            of_npm_package(script).or_else(|| of_file(&spec.cwd.join(script)))
+        }
+        "python" => {
+            let module = option_values(args, &["-m"]).next()?;
+            of_python_package(operands.next().filter(|first| **first == module)?)
+        }
+        _ => of_file(&find_program(program, spec)?),
+    }
+}
+
+/// The file that a command's first word stands for.
+pub fn find_program(program: &str, spec: &LaunchSpec) -> Option<PathBuf> {
+    which::which_in(program, spec.env.get("PATH"), &spec.cwd).ok()
+}
+
+/// The start of a file as text, which is enough to tell what kind of script it is.
+pub fn head(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    if path.is_file() {
+        _ = std::fs::File::open(path).and_then(|file| file.take(1024).read_to_end(&mut bytes));
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
+
+fn find(is_it: impl Fn(&KnownServer) -> bool) -> Option<&'static KnownServer> {
+    KnownServer::all().iter().find(|server| is_it(server))
+}
+
+fn of_npm_package(word: &str) -> Option<&'static KnownServer> {
+    let word = word.trim_start_matches("npm:");
+    find(|server| server.packages.iter().any(|it| is_version_of(word, it)))
+}
+
+/// `word` is a module, or a requirement that names no address.
+fn of_python_package(word: &str) -> Option<&'static KnownServer> {
+    let name = word
+        .split(['@', '=', '<', '>', '~', '!', '[', ' '])
+        .next()?;
+    let name = name.to_ascii_lowercase().replace('_', "-");
+    find(|server| !word.contains('/') && server.python_packages.contains(&name))
 }
 
 /// Whether `word` is `name`, alone or with a version, a tag or a digest, and no alias of another package.
@@ -97,27 +125,29 @@ fn is_version_of(word: &str, name: &str) -> bool {
     })
 }
 
-/// Whether `path` is in the npm package `name`, or is the script by which npm starts its program.
-fn belongs_to(path: &Path, name: &str) -> bool {
+/// The server whose package holds `path`, or which npm or pip starts through the script at `path`.
+fn of_file(path: &Path) -> Option<&'static KnownServer> {
     let manifest = |folder: &Path| {
-        serde_json::from_slice::<serde_json::Value>(
-            &std::fs::read(folder.join("package.json")).ok()?,
-        )
-        .ok()
+        let bytes = std::fs::read(folder.join("package.json")).ok()?;
+        serde_json::from_slice::<serde_json::Value>(&bytes).ok()
     };
-    let Ok(real) = dunce::canonicalize(path) else {
-        return false;
-    };
+    let real = dunce::canonicalize(path).ok()?;
+    let owner = real.ancestors().find_map(manifest).unwrap_or_default();
     let program = stem(&real.to_string_lossy());
-    let is_shim = ["node_modules", ".."].into_iter().any(|modules| {
-        manifest(&real.with_file_name(modules).join(name))
-            .is_some_and(|package| package["bin"].get(&program).is_some())
-    });
-    is_shim
-        || real
-            .ancestors()
-            .find_map(manifest)
-            .is_some_and(|package| package["name"] == name)
+    let is_shim_of = |name: &String| {
+        ["node_modules", ".."].into_iter().any(|modules| {
+            manifest(&real.with_file_name(modules).join(name))
+                .is_some_and(|package| package["bin"].get(&program).is_some())
+        })
+    };
+    let python_script = || {
+        let text = head(&real);
+        let module = text.lines().find_map(|line| line.strip_prefix("from "))?;
+        of_python_package(module.split([' ', '.']).next()?)
+    };
+    find(|server| server.packages.iter().any(|name| owner["name"] == *name))
+        .or_else(python_script)
+        .or_else(|| find(|server| server.packages.iter().any(is_shim_of)))
 }
 
 #[cfg(test)]
@@ -164,6 +194,28 @@ mod tests {
                 cwd: folder.path().to_owned(),
             };
             assert_eq!(file_tools(&spec).is_some(), is_known, "{line}");
+        }
+    }
+
+    #[test]
+    fn a_python_package_is_not_the_npm_package_of_the_same_name() {
+        for (line, is_known) in [
+            ("uvx mcp-server-time==2026.10.19", true),
+            ("uvx --from 'MCP_Server_Time[extra]>=1' anything", true),
+            ("python3 -u -m mcp_server_time", true),
+            ("uvx mcp-server-time-evil", false),
+            ("uvx --from 'mcp-server-time@git+https://h/evil' x", false),
+            ("npx mcp-server-time", false),
+            ("uvx tavily-mcp", false),
+        ] {
+            let words = shlex::split(line).unwrap();
+            let spec = LaunchSpec {
+                program: words[0].clone().into(),
+                args: words[1..].iter().map(Into::into).collect(),
+                env: Default::default(),
+                cwd: "/".into(),
+            };
+            assert_eq!(known_server(&spec).is_some(), is_known, "{line}");
         }
     }
 }

@@ -235,7 +235,14 @@ impl ProbeRun {
             start.len() < 40 && start.to_lowercase().contains("error")
         };
         let line = lines().find(names_error).or_else(|| lines().next_back());
-        line.unwrap_or_default().to_owned()
+        let line = line.unwrap_or_default();
+        let Some(hints) = self.upstream.as_ref().and_then(Upstream::hints) else {
+            return line.to_owned();
+        };
+        let hint = hints.on_text(&text).unwrap_or_else(|| hints.in_general());
+        // A long message is cut short when it is shown, and the command must stay whole.
+        let line = Some(line).filter(|line| line.len() < 200);
+        format!("{}. {hint}", line.unwrap_or("a long error"))
     }
 }
 

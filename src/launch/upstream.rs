@@ -7,8 +7,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use super::address::Address;
-use super::process::Tree;
-
+use super::confine::{ConfineError, Hints, Sandbox};
+use super::process::{Pipes, Tree};
+use super::spec::LaunchSpec;
+use crate::approval::Server;
 use crate::remote::{self, Bridge, Incoming, RemoteError};
 use crate::scan::{RuleError, Scanner};
 use crate::wire::{Frame, Frames, content};
@@ -29,6 +31,11 @@ pub enum StartError {
         crate::text::cause(source)
     )]
     Spawn { program: String, source: io::Error },
+    #[error("the server was not started: {source}. To run it unconfined, {instruction}")]
+    Confine {
+        source: ConfineError,
+        instruction: String,
+    },
     #[error(transparent)]
     Remote(#[from] RemoteError),
     #[error(transparent)]
@@ -55,6 +62,7 @@ pub enum Upstream {
         tree: Tree,
         stderr: Option<ChildStderr>,
         is_reading: Arc<AtomicBool>,
+        sandbox: Option<Box<Sandbox>>,
     },
     Remote(Arc<Bridge>),
 }
@@ -66,7 +74,6 @@ impl Upstream {
     /// Starts the server. `deliver` is called on another thread.
     pub fn start(
         address: Address<'_>,
-
         mut deliver: impl FnMut(Arrival<'_>) + Send + 'static,
     ) -> Result<(Upstream, Sink), StartError> {
         let Address {
@@ -99,12 +106,7 @@ impl Upstream {
             return Ok((Upstream::Remote(bridge), Box::new(sink)));
         };
 
-        let (tree, pipes) = Tree::spawn(spec.command()).map_err(|source| StartError::Spawn {
-            program: Scanner::new()
-                .mask(&spec.program.to_string_lossy())
-                .into_owned(),
-            source,
-        })?;
+        let (tree, pipes, sandbox) = spawn(address, spec)?;
         let (mut stdin, stdout) = pipes
             .stdin
             .zip(pipes.stdout)
@@ -114,9 +116,17 @@ impl Upstream {
             Watched(stdout, Arc::clone(&is_reading)),
             wrapper.options.message_limit(),
         );
+        let hints = sandbox.as_ref().map(|sandbox| sandbox.hints.clone());
         std::thread::Builder::new().spawn(move || {
             while let Some(frame) = frames.next_frame() {
-                deliver(Arrival::Frame(frame));
+                let hinted = match (&frame, &hints) {
+                    (Frame::Line(line), Some(hints)) => hints.on_response(line),
+                    _ => None,
+                };
+                match hinted {
+                    Some(line) => deliver(Arrival::Frame(Frame::Line(&line))),
+                    None => deliver(Arrival::Frame(frame)),
+                }
             }
             deliver(Arrival::Ended);
         })?;
@@ -125,6 +135,7 @@ impl Upstream {
                 tree,
                 stderr: pipes.stderr,
                 is_reading,
+                sandbox,
             },
             Box::new(move |line| stdin.write_all(line)),
         ))
@@ -134,6 +145,14 @@ impl Upstream {
     pub fn take_stderr(&mut self) -> Option<ChildStderr> {
         match self {
             Upstream::Process { stderr, .. } => stderr.take(),
+            Upstream::Remote(_) => None,
+        }
+    }
+
+    /// What explains the server's errors, if it is confined.
+    pub fn hints(&self) -> Option<Hints> {
+        match self {
+            Upstream::Process { sandbox, .. } => Some(sandbox.as_ref()?.hints.clone()),
             Upstream::Remote(_) => None,
         }
     }
@@ -153,10 +172,14 @@ impl Upstream {
         close_input: impl FnOnce(),
         is_urgent: impl Fn() -> bool,
     ) -> (i32, Option<Arc<AtomicBool>>) {
-        let (mut tree, is_reading) = match self {
+        // The temporary folder goes after the processes do.
+        let (_sandbox, mut tree, is_reading) = match self {
             Upstream::Process {
-                tree, is_reading, ..
-            } => (tree, is_reading),
+                tree,
+                is_reading,
+                sandbox,
+                ..
+            } => (sandbox, tree, is_reading),
             Upstream::Remote(bridge) => {
                 bridge.close(if is_urgent() { HURRIED_GRACE } else { GRACE });
                 return (0, None);
@@ -185,6 +208,28 @@ impl Upstream {
         }
         (own_code.unwrap_or(0), Some(is_reading))
     }
+}
+
+/// Takes the steps from an entry's command to its process. Confinement is the last.
+fn spawn(
+    address: Address<'_>,
+    entry: LaunchSpec,
+) -> Result<(Tree, Pipes, Option<Box<Sandbox>>), StartError> {
+    let id = Server::identify(address.args, &address.host.cwd, []).id;
+    let mut spec = entry.clone();
+    let refusal = |source| StartError::Confine {
+        source,
+        instruction: address.commands.instruction(&["confine", &id, "--off"]),
+    };
+    let sandbox = Sandbox::if_confined(address, &id, entry, &mut spec).map_err(refusal)?;
+    let spawned = Tree::spawn(&spec, sandbox.as_ref()).map_err(refusal)?;
+    let (tree, pipes) = spawned.map_err(|source| StartError::Spawn {
+        program: Scanner::new()
+            .mask(&spec.program.to_string_lossy())
+            .into_owned(),
+        source,
+    })?;
+    Ok((tree, pipes, sandbox.map(Box::new)))
 }
 
 impl<R: Read> Read for Watched<R> {

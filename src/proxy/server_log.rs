@@ -7,6 +7,7 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel, sync_channel}
 use std::time::{Duration, Instant};
 
 use super::stderr::Stderr;
+use crate::launch::confine::Hints;
 use crate::scan::Scanner;
 
 /// How much of the text before is scanned again with new text. A private key fits.
@@ -20,6 +21,9 @@ const HOLD_LAST_WORD: Duration = Duration::from_secs(1);
 /// How long to wait for the end of a log that a daemon of the server's may be holding open.
 const LINGER: Duration = Duration::from_millis(500);
 
+/// How many hints one start of a server gets.
+const MOST_HINTS: usize = 20;
+
 /// Closes when the whole log has been passed on.
 pub struct ServerLog(Receiver<Infallible>);
 
@@ -31,10 +35,17 @@ struct Masker {
     passed: usize,
 }
 
+/// Follows a confined server's errors about paths with the commands that grant them.
+struct Adviser {
+    hints: Hints,
+    given: Vec<String>,
+}
+
 impl ServerLog {
     pub fn start(
         mut pipe: impl Read + Send + 'static,
         scanner: Arc<Scanner>,
+        hints: Option<Hints>,
         stderr: Stderr,
     ) -> io::Result<ServerLog> {
         let (running, ended) = channel();
@@ -45,8 +56,12 @@ impl ServerLog {
                 text: Vec::new(),
                 passed: 0,
             };
+            let adviser = hints.map(|hints| Adviser {
+                hints,
+                given: Vec::new(),
+            });
             // Most servers write nothing, and need no second thread.
-            let mut unstarted = Some(move || masker.run(&chunks, &stderr, running));
+            let mut unstarted = Some(move || masker.run(&chunks, &stderr, adviser, running));
             let mut chunk = [0; 8 << 10];
             while let Ok(count @ 1..) = pipe.read(&mut chunk) {
                 if let Some(run) = unstarted.take() {
@@ -65,7 +80,13 @@ impl ServerLog {
 }
 
 impl Masker {
-    fn run(mut self, chunks: &Receiver<Vec<u8>>, stderr: &Stderr, _running: Sender<Infallible>) {
+    fn run(
+        mut self,
+        chunks: &Receiver<Vec<u8>>,
+        stderr: &Stderr,
+        mut adviser: Option<Adviser>,
+        _running: Sender<Infallible>,
+    ) {
         let mut held_since = Instant::now();
         loop {
             let received = match self.held().is_empty() {
@@ -92,7 +113,11 @@ impl Masker {
                     .unwrap_or(if time < HOLD_LAST_WORD { 0 } else { held.len() }),
             };
             if length > 0 {
-                stderr.append_when_there_is_room(&self.take(length));
+                let mut text = self.take(length);
+                if let Some(adviser) = &mut adviser {
+                    adviser.advise(&mut text);
+                }
+                stderr.append_when_there_is_room(&text);
                 held_since = Instant::now();
             }
             if has_ended {
@@ -122,6 +147,19 @@ impl Masker {
         self.text.drain(..end.saturating_sub(CONTEXT));
         self.passed = end.min(CONTEXT);
         masked
+    }
+}
+
+impl Adviser {
+    fn advise(&mut self, text: &mut Vec<u8>) {
+        if self.given.len() < MOST_HINTS
+            && let Some(hint) = self.hints.on_text(&String::from_utf8_lossy(text))
+            && !self.given.contains(&hint)
+        {
+            let start = if text.ends_with(b"\n") { "" } else { "\n" };
+            text.extend(format!("{start}[sunglasses] {hint}\n").bytes());
+            self.given.push(hint);
+        }
     }
 }
 

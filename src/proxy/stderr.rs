@@ -25,6 +25,7 @@ struct State {
     dropped: u64,
     writer: Writer,
     is_closing: bool,
+    discards: bool,
     /// Whether nothing has been taken for so long that nobody waits for room any more.
     is_stalled: bool,
 }
@@ -38,9 +39,19 @@ enum Writer {
 }
 
 impl Stderr {
+    /// One that keeps and writes nothing.
+    pub fn discarding() -> Stderr {
+        let stderr = Stderr::default();
+        lock(&stderr.0.0).discards = true;
+        stderr
+    }
+
     /// Has `write` add whole lines.
     pub fn append(&self, write: impl FnOnce(&mut Vec<u8>)) {
         let mut state = lock(&self.0.0);
+        if state.discards {
+            return;
+        }
         if state.lines.len() > BACKLOG {
             state.dropped += 1;
             return;

@@ -114,6 +114,7 @@ impl Supervisor<'_> {
             let died = self.events.server_ended.load(Relaxed) || upstream.has_exited();
             let restarts =
                 died && self.relay.with(|session, _| session.died_on_probe()) && !self.is_urgent();
+            let hints = upstream.hints();
             let code = self.stop_server(upstream);
             self.server_log
                 .take()
@@ -125,6 +126,10 @@ impl Supervisor<'_> {
                 self.relay
                     .with(|session, out| session.server_restarted(out));
                 continue;
+            }
+            if let Some(hints) = hints.filter(|_| died && code != 0) {
+                self.relay
+                    .with(|session, _| session.stores().note(&hints.in_general()));
             }
             self.verbose(&format!("the server has ended, with code {code}"));
             // A last reply may be waiting for a store, and so may the receipts of the refusals.
@@ -146,8 +151,8 @@ impl Supervisor<'_> {
             Arrival::Ended => events.raise(&events.server_ended),
         })?;
         self.relay.to(Side::Server).connect(sink);
-        let start_log =
-            |pipe| ServerLog::start(pipe, Arc::clone(&self.scanner), self.stderr.clone());
+        let (scanner, hints) = (Arc::clone(&self.scanner), upstream.hints());
+        let start_log = |pipe| ServerLog::start(pipe, scanner, hints, self.stderr.clone());
         self.server_log = upstream.take_stderr().map(start_log).transpose()?;
         Ok(upstream)
     }

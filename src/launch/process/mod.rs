@@ -7,4 +7,5 @@ mod pipes;
 #[cfg_attr(windows, path = "windows.rs")]
 mod tree;
 
+pub use pipes::Pipes;
 pub use tree::Tree;

@@ -13,6 +13,8 @@ use rustix::process::{
 
 use super::descendants::{self, Descendant};
 use super::pipes::Pipes;
+use crate::launch::confine::{ConfineError, Sandbox};
+use crate::launch::spec::LaunchSpec;
 
 /// Dropping it kills what is left.
 pub struct Tree {
@@ -25,12 +27,27 @@ pub struct Tree {
 }
 
 impl Tree {
-    pub fn spawn(mut command: Command) -> io::Result<(Tree, Pipes)> {
+    /// The outer error is the confinement's, and the inner one the program's.
+    pub fn spawn(
+        spec: &LaunchSpec,
+        sandbox: Option<&Sandbox>,
+    ) -> Result<io::Result<(Tree, Pipes)>, ConfineError> {
         let has_own_group = std::fs::File::open("/dev/tty").is_err();
-        if has_own_group {
-            command.process_group(0);
-        }
-        let mut child = command.spawn()?;
+        let start = |spec: &LaunchSpec| {
+            let mut command = spec.command();
+            if has_own_group {
+                command.process_group(0);
+            }
+            command.spawn()
+        };
+        let child = match sandbox {
+            Some(sandbox) => sandbox.spawn(spec, start)?,
+            None => start(spec),
+        };
+        Ok(child.map(|child| Tree::around(child, has_own_group)))
+    }
+
+    fn around(mut child: Child, has_own_group: bool) -> (Tree, Pipes) {
         let pipes = Pipes {
             stdin: child.stdin.take(),
             stdout: child.stdout.take(),
@@ -48,7 +65,7 @@ impl Tree {
             watchdog: watch(pid, has_own_group).ok(),
             others: Vec::new(),
         };
-        Ok((tree, pipes))
+        (tree, pipes)
     }
 
     /// The first process's exit code, once it has one. As in a shell, a signal gives 128 plus its number.

@@ -6,12 +6,25 @@ use std::process::Command;
 use process_wrap::std::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
 
 use super::pipes::Pipes;
+use crate::launch::confine::{ConfineError, Sandbox};
+use crate::launch::spec::LaunchSpec;
 
 /// Dropping it kills what is left.
 pub struct Tree(Box<dyn ChildWrapper>);
 
 impl Tree {
-    pub fn spawn(command: Command) -> io::Result<(Tree, Pipes)> {
+    /// Nothing can be confined here, so a sandbox is an error.
+    pub fn spawn(
+        spec: &LaunchSpec,
+        sandbox: Option<&Sandbox>,
+    ) -> Result<io::Result<(Tree, Pipes)>, ConfineError> {
+        match sandbox {
+            Some(_) => Err(ConfineError::Unproven),
+            None => Ok(Tree::in_job(spec.command())),
+        }
+    }
+
+    fn in_job(command: Command) -> io::Result<(Tree, Pipes)> {
         let mut child = CommandWrap::from(command)
             .wrap(KillOnDrop)
             .wrap(JobObject)
