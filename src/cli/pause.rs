@@ -9,14 +9,15 @@ use super::output::{CAUTION, COMMAND, GOOD, local_time};
 use super::prompt::Terminal;
 use super::selection::Selection;
 use crate::approval::{Pause, Server, Store};
+use crate::policy::administrator_policy;
 use crate::receipt::Kind;
 
 const LONGEST: Duration = Duration::from_secs(24 * 3600);
 
 /// Only log a server's credential rules and policy, for a while
 ///
-/// The server still needs approval, and a masked value's placeholder is still kept from it. This
-/// needs a terminal, and no restart.
+/// The server still needs approval, and a masked value's placeholder is still kept from it. An
+/// administrator's policy stays enforced. This needs a terminal, and no restart.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  sunglasses pause github\n  sunglasses pause github --for 15m")]
 pub struct PauseArgs {
@@ -51,6 +52,9 @@ pub fn pause(args: PauseArgs, context: &Context) -> Outcome {
     say!(
         "{CAUTION}While it is paused, credentials pass both ways and the policy denies nothing.{CAUTION:#}"
     );
+    if !matches!(administrator_policy(), Ok(None)) {
+        say!("The administrator's policy stays enforced.");
+    }
     let time = jiff::SignedDuration::try_from(args.time)?;
     if !terminal.confirm(&format!("Pause for {time:#}?"))? {
         say!("Not paused.");

@@ -3,7 +3,7 @@
 use super::{Context, Failure, Outcome, approve};
 use crate::commands::Commands;
 use crate::launch::Address;
-use crate::policy::Policy;
+use crate::policy::{Policy, locate};
 use crate::proxy::{self, ProxyConfig};
 use crate::proxy_args::ProxyArgs;
 
@@ -53,7 +53,14 @@ pub fn run(mut args: Args, context: &Context) -> Outcome {
         .options
         .policy
         .as_ref()
-        .map(Policy::load)
+        .map(|path| {
+            Policy::load(locate(
+                path,
+                &context.host.cwd,
+                &context.host,
+                &context.state,
+            ))
+        })
         .transpose()
         .map_err(Failure::usage)?;
     let entry_args = std::env::args_os()

@@ -6,7 +6,7 @@ use super::request::{Request, RequestKind};
 use super::settings::Settings;
 use super::stores::Stores;
 use crate::approval::ItemKind;
-use crate::policy::PolicyEngine;
+use crate::policy::{Denial, PolicyEngine};
 use crate::scan::Scanner;
 use crate::wire::{Message, Side, Splice};
 
@@ -110,9 +110,15 @@ impl Verdict {
 }
 
 impl Context<'_> {
-    /// Whether the policy's denials stop calls, and are not only logged.
+    /// Whether the denials of the user's policy stop calls, and are not only logged.
     pub fn enforces_policy(&mut self) -> bool {
         self.settings.options.enforce && !self.stores.is_paused()
+    }
+
+    /// Refuses a call for a policy's `denial`, and notes whose policy that is.
+    pub fn deny(&mut self, denial: Denial) -> Verdict {
+        self.request.is_denied_by_administrator = denial.is_administrators;
+        Verdict::Refuse(denial.into())
     }
 
     pub fn enforces_credential_rules(&mut self) -> bool {

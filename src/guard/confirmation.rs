@@ -47,7 +47,9 @@ impl Check for Confirmation {
         else {
             return Verdict::Pass;
         };
-        if !context.enforces_policy() {
+        let is_administrators =
+            (context.policy).is_some_and(|engine| engine.administrator_asks(&tool));
+        if !is_administrators && !context.enforces_policy() {
             return Verdict::Refuse(Refusal::new(
                 Reason::ConfirmationRequired,
                 "a person would be asked.",
@@ -83,7 +85,10 @@ impl Check for Confirmation {
                 .as_ref()
                 .is_some_and(|id| context.stores.take_confirmation(id))
             {
-                return self.ask(&tool, &call, id, message, context);
+                let verdict = self.ask(&tool, &call, id, message, context);
+                context.request.is_denied_by_administrator =
+                    is_administrators && matches!(verdict, Verdict::Refuse(_));
+                return verdict;
             }
         }
         (context.request.asking, context.request.call_digest) = (Asking::Yes, Some(call));

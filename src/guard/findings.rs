@@ -197,7 +197,7 @@ fn exempt_values(scan: &Scan, context: &Context<'_>) -> BTreeSet<[u8; 32]> {
         Side::Client => Direction::Arguments,
         Side::Server => Direction::Results,
     };
-    let is_exempt = |hit: &&Hit| engine.policy().exempts(tool, &hit.rule_id, direction);
+    let is_exempt = |hit: &&Hit| engine.exempts(tool, &hit.rule_id, direction);
     scan.hits
         .iter()
         .filter(is_exempt)

@@ -18,13 +18,18 @@ impl Check for HiddenTools {
                 ..
             }
         ) && message.json(Field::Result).is_some();
-        let Some(engine) = (context.policy).filter(|_| is_page && context.enforces_policy()) else {
+        let Some(engine) = context.policy.filter(|_| is_page) else {
             return Verdict::Pass;
         };
+        let users = engine.user_policy().filter(|_| context.enforces_policy());
+        let enforced = Vec::from_iter(users.into_iter().chain(engine.administrator_policy()));
+        if !enforced.iter().any(|policy| policy.hides_any()) {
+            return Verdict::Pass;
+        }
         let page = or_refuse!(parse_page(ItemKind::Tool, message));
-        let kept = page
-            .iter()
-            .filter(|(tool, _)| tool.name == STATUS_TOOL || !engine.policy().hides(&tool.name));
+        let kept = page.iter().filter(|(tool, _)| {
+            tool.name == STATUS_TOOL || !enforced.iter().any(|policy| policy.hides(&tool.name))
+        });
         let kept: Vec<&str> = kept.map(|(_, text)| *text).collect();
         match kept.len() < page.len() {
             true => Verdict::Edit(message.replace_list(Field::Tools, &kept)),

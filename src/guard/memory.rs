@@ -67,6 +67,10 @@ impl Packages for MemoryStores {
         self.file_tools.clone()
     }
 
+    fn may_mask(&mut self) -> bool {
+        false
+    }
+
     fn hangs_up(&mut self, _: &str) -> bool {
         false
     }

@@ -10,7 +10,7 @@ use super::request::Request;
 use super::settings::Settings;
 use super::stores::Stores;
 use crate::approval::{Item, ItemKind};
-use crate::policy::PolicyEngine;
+use crate::policy::{Policy, PolicyEngine};
 use crate::scan::Scanner;
 use crate::wire::Side::{Client, Server};
 use crate::wire::{Kind, Message, Reader, Side};
@@ -115,7 +115,7 @@ impl Pipeline {
                 fresh_lists,
                 settings: &self.settings,
                 scanner: &self.scanner,
-                policy: self.policy.as_ref(),
+                policy: self.policy.as_ref().filter(|engine| !engine.is_empty()),
                 stores,
                 masked_values: &mut self.masked_values,
                 unenforced: Vec::new(),
@@ -148,18 +148,27 @@ impl Pipeline {
             .is_some()
     }
 
-    /// Reloads the policy if its file has changed. Says whether it has, or has been paused or resumed.
+    /// Reloads the user's policy if its file has changed. Says whether that, or the start or end of
+    /// a pause, may have changed which tools are hidden.
     pub fn reload_policy(&mut self, stores: &mut dyn Stores) -> bool {
         let Some(engine) = &mut self.policy else {
             return false;
         };
         let is_edited = stores
             .changed_policy()
-            .map(|policy| engine.replace(policy))
+            .map(|policy| engine.set_user_policy(policy))
             .is_some();
-        let is_hiding = engine.policy().hides_any() && !stores.is_paused();
-        (self.was_hiding.replace(is_hiding)).is_some_and(|was_hiding| was_hiding != is_hiding)
-            || is_edited
+        let is_hiding = engine.user_policy().is_some_and(Policy::hides_any) && !stores.is_paused();
+        let is_toggled = self.was_hiding.replace(is_hiding) == Some(!is_hiding);
+        self.settings.options.enforce && (is_toggled || is_edited)
+    }
+
+    /// Reloads the administrator's policy if its file has changed, and says whether it has.
+    pub fn reload_administrator_policy(&mut self, stores: &mut dyn Stores) -> bool {
+        let changed = (self.policy.as_mut()).zip(stores.changed_administrator_policy());
+        changed
+            .map(|(engine, policy)| engine.set_administrator_policy(policy))
+            .is_some()
     }
 
     /// Notes the credentials in a file that the proxy has read for itself. The result of the write
@@ -214,7 +223,9 @@ impl Run<'_> {
             Reason::ProhibitedSecret | Reason::ProhibitedContent => {
                 self.context.enforces_credential_rules()
             }
-            Reason::Policy(_) | Reason::ConfirmationRequired => self.context.enforces_policy(),
+            Reason::Policy(_) | Reason::ConfirmationRequired => {
+                self.context.request.is_denied_by_administrator || self.context.enforces_policy()
+            }
             _ => true,
         }
     }

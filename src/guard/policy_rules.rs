@@ -1,4 +1,4 @@
-//! Refuses a call that the policy blocks, or whose arguments break one of its rules.
+//! Refuses a call that a policy blocks, or whose arguments break one of its rules.
 
 use super::check::{Check, Context, Verdict};
 use crate::wire::{Field, Message};
@@ -13,7 +13,7 @@ impl Check for PolicyRules {
         };
         let denial = engine.denial(tool, message.json(Field::Arguments));
         context.request.require = engine.require(tool);
-        denial.map_or(Verdict::Pass, |denial| Verdict::Refuse(denial.into()))
+        denial.map_or(Verdict::Pass, |denial| context.deny(denial))
     }
 }
 

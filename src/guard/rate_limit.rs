@@ -1,4 +1,4 @@
-//! Counts calls against the policy's rate limits.
+//! Counts calls against the rate limits of the user's policy and of the administrator's.
 //!
 //! A server can answer a call by asking for more input, and the client then repeats the call. That
 //! continuation counts as the same call, but only once, and only with the same tool, arguments and
@@ -10,6 +10,10 @@ use super::tokens::{Tokens, call_digest, continuation_digest};
 
 use crate::policy::{Admission, Denial};
 use crate::wire::{Era, Field, Message};
+
+/// The places of the two policies among a call's limits and admissions.
+const USER: usize = 0;
+const ADMINISTRATOR: usize = 1;
 
 #[derive(Default)]
 pub struct RateLimit {
@@ -28,41 +32,65 @@ impl Check for RateLimit {
         let Some((engine, tool)) = context.policy.zip(context.called_tool()) else {
             return Verdict::Pass;
         };
+        let mut limits = engine.rate_limits(tool);
         // A policy that is only logged counts the calls that it would count if it were enforced.
-        let is_denied =
-            (context.unenforced.iter()).any(|noted| matches!(noted.reason, Reason::Policy(_)));
-        let Some(limit) = engine.rate_limit(tool).filter(|_| !is_denied) else {
+        if (context.unenforced.iter()).any(|noted| matches!(noted.reason, Reason::Policy(_))) {
+            limits[USER] = None;
+        }
+        if limits.iter().all(Option::is_none) {
             return Verdict::Pass;
-        };
+        }
         let tool = tool.to_owned();
-        if context.request.admission.is_none() {
-            let call = (message.era() == Era::Modern).then(|| call_digest(&tool, message));
-            let continued = (call.as_ref())
-                .map(|call| continuation_digest(call, message, Field::EchoedState))
-                .filter(|digest| self.continuations.contains(digest));
-            match or_wait!(context.stores.admit(&tool, &limit, continued.is_some())) {
-                Ok(admission) => context.request.admission = Some(admission),
-                Err(error) if context.settings.options.enforce => {
-                    let explanation = format!(
-                        "the call was not sent because its rate limit cannot be kept: {error}."
-                    );
-                    return Verdict::Refuse(Refusal::new(Reason::StateIoError, explanation));
+        let call = (message.era() == Era::Modern).then(|| call_digest(&tool, message));
+        let continued = (call.as_ref())
+            .map(|call| continuation_digest(call, message, Field::EchoedState))
+            .filter(|digest| self.continuations.contains(digest));
+        // The administrator's limit has a window of its own, even if the user's has the same period.
+        let windows = [&tool, &format!("\0administrator\0{tool}")];
+
+        // A call that the administrator's limit will refuse must not use up the user's.
+        if let [Some(_), Some(limit)] = &limits
+            && continued.is_none()
+            && context.request.admissions == [None; 2]
+            && or_wait!(context.stores.admit(windows[ADMINISTRATOR], limit, true))
+                .is_ok_and(|admission| admission.remaining() == 0)
+        {
+            limits[USER] = None;
+        }
+        let mut denial = None;
+        for (owner, limit) in limits.iter().enumerate() {
+            let Some(limit) = limit else { continue };
+            if denial.is_some() && context.enforces_policy() {
+                break;
+            }
+            if context.request.admissions[owner].is_none() {
+                match or_wait!((context.stores).admit(windows[owner], limit, continued.is_some())) {
+                    Ok(admission) => context.request.admissions[owner] = Some(admission),
+                    Err(error) if owner == ADMINISTRATOR || context.settings.options.enforce => {
+                        let explanation = format!(
+                            "the call was not sent because its rate limit cannot be kept: {error}."
+                        );
+                        return Verdict::Refuse(Refusal::new(Reason::StateIoError, explanation));
+                    }
+                    Err(error) => context
+                        .notes
+                        .push(format!("a call was not counted: {error}")),
                 }
-                Err(error) => context
-                    .notes
-                    .push(format!("a call was not counted: {error}")),
             }
-            if let Some(digest) = continued {
-                self.continuations.take(&digest);
+            if let Some(Admission::Exceeded { retry_after_ms }) = context.request.admissions[owner]
+            {
+                let exceeded = Denial::rate_limit(&tool, limit, retry_after_ms);
+                denial = Some(match owner {
+                    ADMINISTRATOR => exceeded.by_administrator(),
+                    _ => exceeded,
+                });
             }
-            context.request.call_digest = call;
         }
-        match context.request.admission {
-            Some(Admission::Exceeded { retry_after_ms }) => {
-                Verdict::Refuse(Denial::rate_limit(&tool, &limit, retry_after_ms).into())
-            }
-            _ => Verdict::Pass,
+        if let Some(digest) = continued {
+            self.continuations.take(&digest);
         }
+        context.request.call_digest = call;
+        denial.map_or(Verdict::Pass, |denial| context.deny(denial))
     }
 }
 

@@ -28,7 +28,10 @@ impl Check for Receipt {
         if !is_call && context.unenforced.is_empty() {
             return Verdict::Pass;
         }
-        let is_enforced = context.enforces_policy();
+        let is_administered =
+            (context.policy).is_some_and(|it| it.administrator_policy().is_some());
+        let is_enforced =
+            context.enforces_policy() || (is_administered && context.unenforced.is_empty());
         let recorded = or_wait!(context.stores.record(&Decision {
             request: context.request,
             is_call,

@@ -1,5 +1,8 @@
 //! What the checks know about a request, from when it arrives until it is answered.
 
+use std::sync::Arc;
+use std::time::Instant;
+
 use serde_json::Value;
 
 use crate::approval::ItemKind;
@@ -19,8 +22,15 @@ pub struct Request {
     pub file: Option<String>,
     /// Ties together the receipts of a call and of its result.
     pub receipt_id: RequestId,
-    /// The rate limit's answer, kept so that a call that has to wait is counted only once.
-    pub admission: Option<Admission>,
+    /// The client's id for the conversation, if it gives one, with any credential masked.
+    pub conversation: Option<Arc<str>>,
+    /// When a call was passed on to the server.
+    pub sent_at: Option<Instant>,
+    /// The answers of the user's rate limit and of the administrator's, kept so that a call that
+    /// has to wait is counted only once.
+    pub admissions: [Option<Admission>; 2],
+    /// Whether the administrator's policy refuses the call, which no option or pause lifts.
+    pub is_denied_by_administrator: bool,
     /// A digest of a call's tool and arguments, if the server could ask for the call again.
     pub call_digest: Option<String>,
     /// The caller identity that the policy asks for. It is logged, and not enforced.
@@ -91,7 +101,10 @@ impl Request {
             own_request: None,
             own_replies: Vec::new(),
             receipt_id: new_request_id(),
-            admission: None,
+            conversation: None,
+            sent_at: None,
+            admissions: [None; 2],
+            is_denied_by_administrator: false,
             call_digest: None,
             require: None,
         }
@@ -104,6 +117,12 @@ impl Request {
         if self.method.len() > 64 {
             self.method = shortened(&self.method, 64).into_owned();
         }
+    }
+
+    /// How many more calls the tighter rate limit allows.
+    pub fn calls_remaining(&self) -> Option<u64> {
+        let admissions = self.admissions.into_iter().flatten();
+        admissions.map(Admission::remaining).min()
     }
 
     /// Opens the explanation of a withheld reply, so that nobody repeats a call that had its effect.

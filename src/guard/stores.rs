@@ -6,12 +6,14 @@
 
 use std::collections::BTreeSet;
 use std::task::Poll;
+use std::time::Duration;
 
 use super::file_tools::FileTools;
 use super::refusal::Refusal;
 use super::request::Request;
 use crate::approval::{FingerprintKey, Item, ItemKind, Offer, Pins, WithheldMessage};
 use crate::policy::{Admission, Policy, RateLimit};
+use crate::receipt::Ending;
 
 pub trait Stores:
     Captures + Allowances + RateCounter + Receipts + Watches + Packages + Confirmations
@@ -49,6 +51,9 @@ pub trait Packages {
 
     /// Whether the client that calls itself `name` gives up on a server whose list is refused.
     fn hangs_up(&mut self, name: &str) -> bool;
+
+    /// Whether the client's own file tools are guarded now, for `--mask-for`.
+    fn may_mask(&mut self) -> bool;
 }
 
 /// Calls that a person confirms at a terminal.
@@ -79,6 +84,14 @@ pub trait Receipts {
     /// Writes the receipt of a decision and, for a tool call, its line on stderr.
     fn record(&mut self, decision: &Decision<'_>) -> Poll<Result<(), String>>;
 
+    /// Names the client in the receipts that follow.
+    fn set_client(&mut self, _name: &str) {}
+
+    /// Writes how a call that was passed on has ended, and how long it took.
+    fn record_ending(&mut self, _call: &Request, _ending: Ending, _took: Duration) -> Poll<()> {
+        Poll::Ready(())
+    }
+
     /// Writes the receipt of something that happened to an item, in the capture `snapshot`.
     fn record_item(&mut self, event: ItemEvent, item: &Item, snapshot: Option<&str>) -> Poll<()>;
 
@@ -91,8 +104,13 @@ pub trait Watches {
     /// The approval, if its file has changed. `Some(None)` means that there is none any more.
     fn changed_approval(&mut self) -> Option<Option<Pins>>;
 
-    /// The policy, if its file has changed and is valid.
+    /// The user's policy, if its file has changed and is valid.
     fn changed_policy(&mut self) -> Option<Policy>;
+
+    /// The same for the administrator's policy. Only a long-running process needs to look.
+    fn changed_administrator_policy(&mut self) -> Option<Policy> {
+        None
+    }
 
     /// Whether a person has paused the credential rules and the policy, and the pause still holds.
     fn is_paused(&mut self) -> bool;

@@ -8,6 +8,7 @@
 mod apply;
 mod check;
 mod error;
+pub mod hooks;
 mod inspect;
 mod note;
 mod plan;

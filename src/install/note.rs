@@ -95,6 +95,14 @@ pub enum Code {
     SecretMissing,
     SecretStore,
 
+    // The hooks that guard a client's built-in tools.
+    HookFileMissing,
+    HookGap,
+    HookOff,
+    HookUntrusted,
+    HookVanished,
+    NoHook,
+
     // What a policy says that may not do what its author expects.
     PolicyArgumentUnmatched,
     PolicyHideWithoutBlock,

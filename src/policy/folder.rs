@@ -72,7 +72,7 @@ impl Folder {
             Err(_) => base.policy_folder.join(&self.0),
         };
         let written = tidy(&path);
-        resolve(&written, &mut 0).into_iter().chain([written])
+        real_path(&written).into_iter().chain([written])
     }
 }
 
@@ -123,7 +123,7 @@ pub fn admit(
         place(&tidied)?;
         // Node drops `a/..` from the text, while the system first follows `a` if it is a link.
         for path in std::iter::once(&*tidied).chain((tidied != path).then_some(path)) {
-            place(&resolve(path, &mut 0).ok_or(Refusal::Unclear)?)?;
+            place(&real_path(path).ok_or(Refusal::Unclear)?)?;
         }
     }
     match path.contains(char::REPLACEMENT_CHARACTER) {
@@ -175,7 +175,12 @@ fn tidy(path: &Path) -> PathBuf {
 }
 
 /// Where an absolute `path` leads, even if its end does not exist yet, as for a file about to be
-/// written. `links` counts the dangling links followed, and a loop of them gives `None`.
+/// written. A loop of links gives `None`.
+pub fn real_path(path: &Path) -> Option<PathBuf> {
+    resolve(path, &mut 0)
+}
+
+/// `links` counts the dangling links that were followed.
 fn resolve(path: &Path, links: &mut u32) -> Option<PathBuf> {
     if let Ok(real) = dunce::canonicalize(path) {
         return Some(real);

@@ -1,5 +1,6 @@
 //! Tool policy: which calls may pass, how often, and with which arguments.
 
+mod administrator;
 mod argument;
 mod check;
 mod digest;
@@ -8,6 +9,7 @@ mod engine;
 mod error;
 mod folder;
 mod hint;
+mod locate;
 mod names;
 mod parse;
 mod pattern;
@@ -25,8 +27,11 @@ mod window;
 pub use document::Policy;
 pub use error::PolicyError;
 pub(crate) use {
+    administrator::{administrator_path, administrator_policy},
     check::{destructive_tools, warnings},
     engine::{Denial, PolicyEngine},
+    folder::real_path,
+    locate::{folders_upwards, locate, relative_to_project},
     problem::{Problem, ServerTools},
     rate::RateLimit,
     rule::Direction,

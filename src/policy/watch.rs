@@ -1,7 +1,7 @@
 //! Notices edits of a policy's file, at the cost of one `stat` for each look.
 
 use std::fs::Metadata;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::document::Policy;
@@ -36,6 +36,15 @@ impl Watch {
             sha256: Some(source.sha256.clone()),
             settled: None,
         })
+    }
+
+    /// Watches a file that holds no usable policy yet.
+    pub fn awaiting(path: &Path) -> Watch {
+        Watch {
+            path: path.to_owned(),
+            sha256: None,
+            settled: None,
+        }
     }
 
     /// What the file holds, if that has changed. `earlier_ms` is a time that has passed.

@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 use std::task::{Poll, ready};
+use std::time::Duration;
 
 use super::jobs::Lane;
-use super::stores::FileStores;
+use super::stores::{FileStores, loggable};
 use crate::approval::Item;
-use crate::guard::{Decision, ItemEvent, Receipts, RequestKind};
+use crate::guard::{Decision, ItemEvent, Receipts, Request, RequestKind};
 use crate::host::now_ms;
-use crate::policy::Admission;
-use crate::receipt::{self, Event, Kind};
+use crate::receipt::{self, Ending, Event, Kind};
 use crate::sync::lock;
 use crate::text::{shortened, visible};
 
-/// The most characters of a tool's or method's name that a log keeps, and of a note.
-const NAME_LENGTH: usize = 256;
+/// The most characters of a note.
 const NOTE_LENGTH: usize = 2000;
 
 impl Receipts for FileStores {
@@ -56,16 +55,16 @@ impl Receipts for FileStores {
             enforced: is_enforced,
             reason: match refusals.first() {
                 Some(refusal) => refusal.reason.code(),
-                None if is_enforced || request.admission.is_some() => "policy_allow",
+                None if is_enforced || request.calls_remaining().is_some() => "policy_allow",
                 None => "observe_mode",
             },
             rule_ids: &rule_ids,
-            request_id: &request.receipt_id,
-            rate_limit_remaining: (request.admission.filter(|_| is_call)).map(Admission::remaining),
+            rate_limit_remaining: request.calls_remaining().filter(|_| is_call),
             require: request.require.filter(|_| is_call),
             snapshot: refusals.first().and_then(|refusal| refusal.snapshot()),
             other_reasons: &other_reasons,
-            ..self.event(time_ms)
+            outcome: (is_call && is_enforced && !refusals.is_empty()).then_some(Ending::Denied),
+            ..self.event_of(request, time_ms)
         };
         let written = opened.and_then(|()| self.append(&event));
         // A call without a receipt is refused, and gets its line then.
@@ -77,6 +76,26 @@ impl Receipts for FileStores {
             });
         }
         Poll::Ready(written.inspect_err(|error| self.note(error)))
+    }
+
+    fn set_client(&mut self, name: &str) {
+        self.client = Some(self.loggable(name));
+    }
+
+    fn record_ending(&mut self, call: &Request, ending: Ending, took: Duration) -> Poll<()> {
+        let time_ms = now_ms();
+        let opened = ready!(self.open_receipts(time_ms));
+        let tool = call.tool.as_deref().map(|tool| self.loggable(tool));
+        let event = Event {
+            kind: Kind::Result,
+            tool: tool.as_deref(),
+            outcome: Some(ending),
+            duration_ms: Some(took.as_millis() as u64),
+            ..self.event_of(call, time_ms)
+        };
+        let written = opened.and_then(|()| self.append(&event));
+        self.or_note(written);
+        Poll::Ready(())
     }
 
     fn record_item(&mut self, event: ItemEvent, item: &Item, snapshot: Option<&str>) -> Poll<()> {
@@ -120,7 +139,7 @@ impl Receipts for FileStores {
 
 impl FileStores {
     fn loggable(&self, name: &str) -> String {
-        shortened(&self.scanner.mask(name), NAME_LENGTH).into_owned()
+        loggable(&self.scanner, name)
     }
 
     /// What all receipts of this proxy have in common.
@@ -130,20 +149,43 @@ impl FileStores {
             server_id: &self.server.id,
             server: self.server.name.as_deref(),
             slug: self.slug.as_deref(),
-            policy_digest: &self.policy_digest,
+            policy_digest: (self.policy_digest.as_ref())
+                .or(self.administrator_digest.as_ref())
+                .map_or("", String::as_str),
+            client: self.client.as_deref(),
+            project: Some(&self.project),
+            conversation: Some(&self.conversation),
             ..Event::default()
         }
     }
 
+    /// What all receipts about `request` have in common.
+    fn event_of<'a>(&'a self, request: &'a Request, time_ms: u64) -> Event<'a> {
+        let common = self.event(time_ms);
+        Event {
+            request_id: &request.receipt_id,
+            policy_digest: match request.is_denied_by_administrator {
+                true => self.administrator_digest.as_deref().unwrap_or_default(),
+                false => common.policy_digest,
+            },
+            conversation: request.conversation.as_deref().or(common.conversation),
+            ..common
+        }
+    }
+
     fn append(&self, event: &Event<'_>) -> Result<(), String> {
-        lock(&self.receipts)
-            .append(event)
-            .map_err(|error| error.to_string())
+        let appended = match self.is_hook {
+            true => receipt::Log::append_once(&self.state, event),
+            false => lock(&self.receipts).append(event),
+        };
+        appended.map_err(|error| error.to_string())
     }
 
     /// Has a job open a file for receipts, unless one is open and has room.
     fn open_receipts(&mut self, now_ms: u64) -> Poll<Result<(), String>> {
-        if !self.jobs.is_busy(Lane::Receipts) && lock(&self.receipts).is_ready(now_ms) {
+        let is_open =
+            || !self.jobs.is_busy(Lane::Receipts) && lock(&self.receipts).is_ready(now_ms);
+        if self.is_hook || is_open() {
             return Poll::Ready(Ok(()));
         }
         let receipts = Arc::clone(&self.receipts);

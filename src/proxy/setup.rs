@@ -6,7 +6,7 @@ use super::stderr::Stderr;
 use super::stores::FileStores;
 use crate::guard::{Pipeline, Receipts};
 use crate::launch::Address;
-use crate::policy::{Policy, PolicyEngine};
+use crate::policy::{Policy, PolicyEngine, administrator_path};
 use crate::scan::Scanner;
 use crate::session::Session;
 
@@ -22,15 +22,23 @@ impl ProxyConfig<'_> {
         let options = &address.args.options;
 
         let server = address.server(&scanner);
-        let settings = address.settings(&server);
+        let mut settings = address.settings(&server);
+        if let Some(source) = policy.as_ref().and_then(|policy| policy.source.as_ref()) {
+            settings.options.policy = Some(source.path.clone());
+        }
+        let engine = PolicyEngine::new(policy, server.name.clone(), address.host);
 
         let mut notes = Vec::new();
         if options.observe {
             notes.push(
                 "observe mode: findings and denials are logged, and their messages pass".to_owned(),
             );
-        } else if policy.is_some() && !options.enforce {
+        } else if engine.user_policy().is_some() && !options.enforce {
             notes.push("the policy is logged only, not enforced; add --enforce to stop the calls that it denies".to_owned());
+        }
+        if engine.administrator_policy().is_some() && (!notes.is_empty() || options.verbose) {
+            let path = administrator_path().display();
+            notes.push(format!("the administrator's policy {path} is enforced"));
         }
         if options.verbose {
             let gate = if options.gated() { "on" } else { "off" };
@@ -43,18 +51,11 @@ impl ProxyConfig<'_> {
                 "starting {} as server {}; approval {gate}; policy {} in {mode} mode",
                 server.target,
                 server.id,
-                policy.as_ref().map_or("none", Policy::digest)
+                engine.digest()
             ));
         }
-        let mut stores = FileStores::new(
-            address,
-            server.clone(),
-            Arc::clone(&scanner),
-            policy.as_ref(),
-            stderr,
-        );
+        let mut stores = FileStores::new(address, server, Arc::clone(&scanner), &engine, stderr);
         notes.iter().for_each(|note| stores.note(note));
-        let policy = policy.map(|policy| PolicyEngine::new(policy, server.name, address.host));
-        Session::new(Pipeline::new(settings, scanner, policy), stores)
+        Session::new(Pipeline::new(settings, scanner, Some(engine)), stores)
     }
 }

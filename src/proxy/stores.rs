@@ -21,10 +21,16 @@ use crate::guard::{
 };
 use crate::host::now_ms;
 use crate::launch::{Address, LaunchSpec, file_tools};
-use crate::policy::{Admission, Policy, RateLimit, Watch, Windows};
+use crate::policy::{
+    Admission, Policy, PolicyEngine, PolicyError, RateLimit, Watch, Windows, administrator_path,
+};
 use crate::receipt;
 use crate::scan::Scanner;
 use crate::state::StateRoot;
+use crate::text::shortened;
+
+/// The most characters of a name or a path that a receipt keeps.
+const NAME_LENGTH: usize = 256;
 
 pub struct FileStores {
     pub jobs: Jobs,
@@ -33,7 +39,7 @@ pub struct FileStores {
     pub(super) server: Server,
     pub(super) slug: Option<String>,
     pub(super) scanner: Arc<Scanner>,
-    state: StateRoot,
+    pub(super) state: StateRoot,
     store: Store,
     spec: Option<LaunchSpec>,
     watched: WatchedFiles,
@@ -42,7 +48,15 @@ pub struct FileStores {
     withheld: Option<RecentlyWithheld>,
     pause: Option<Pause>,
     policy: Option<Watch>,
-    pub(super) policy_digest: String,
+    pub(super) policy_digest: Option<String>,
+    administrator_policy: Watch,
+    pub(super) administrator_digest: Option<String>,
+    /// Whether this process judges one call and exits, so that it shares a file of receipts.
+    pub(super) is_hook: bool,
+    pub(super) client: Option<String>,
+    pub(super) project: String,
+    /// Stands for the conversation if the client's requests name none.
+    pub(super) conversation: String,
     windows: Windows,
     pub(super) stderr: Stderr,
     program: OwnProgram,
@@ -63,11 +77,12 @@ impl FileStores {
         address: Address<'_>,
         server: Server,
         scanner: Arc<Scanner>,
-        policy: Option<&Policy>,
+        engine: &PolicyEngine,
         stderr: Stderr,
     ) -> FileStores {
         let (state, slug) = (address.state, address.args.options.slug.as_deref());
-        let store = Store::new(state);
+        let (store, host) = (Store::new(state), address.host);
+        let digest = |policy: &Policy| policy.digest().to_owned();
         FileStores {
             jobs: Jobs::default(),
             receipts: Arc::new(Mutex::new(receipt::Log::for_server(state, &server.id))),
@@ -86,8 +101,16 @@ impl FileStores {
             allowed: BTreeSet::new(),
             withheld: None,
             pause: None,
-            policy: policy.and_then(Watch::new),
-            policy_digest: policy.map_or("none", Policy::digest).to_owned(),
+            policy: engine.user_policy().and_then(Watch::new),
+            policy_digest: engine.user_policy().map(digest),
+            administrator_policy: (engine.administrator_policy().and_then(Watch::new))
+                .unwrap_or_else(|| Watch::awaiting(administrator_path())),
+            administrator_digest: engine.administrator_policy().map(digest),
+            is_hook: false,
+            client: None,
+            project: loggable(&scanner, &receipt::project_of(&host.cwd, host)),
+            conversation: (host.var("CLAUDE_CODE_SESSION_ID"))
+                .map_or_else(receipt::parent_conversation, |id| loggable(&scanner, id)),
             windows: Windows::new(state, &server.id),
             last_receipt_ms: None,
             server,
@@ -98,9 +121,33 @@ impl FileStores {
         }
     }
 
+    /// The stores of a hook, which is told its client and conversation.
+    pub(super) fn for_hook(self, client: &str, conversation: Option<String>) -> FileStores {
+        FileStores {
+            is_hook: true,
+            client: Some(client.to_owned()),
+            conversation: conversation.map_or(self.conversation, |id| loggable(&self.scanner, &id)),
+            ..self
+        }
+    }
+
     /// The value, or else a note of why there is none.
     pub(super) fn or_note<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
         result.map_err(|error| self.note(&error.to_string())).ok()
+    }
+
+    /// The policy in a file that was edited, if it is valid. Either way, a note says what follows.
+    fn edited_policy(
+        &mut self,
+        edited: Result<Policy, PolicyError>,
+        which: &str,
+    ) -> Option<Policy> {
+        let policy = self.or_note(
+            edited.map_err(|error| format!("the last good policy stays, because {error}")),
+        )?;
+        let digest = policy.digest();
+        self.note(&format!("{which} was edited; its digest is now {digest}"));
+        Some(policy)
     }
 
     /// An approval that has not been migrated can hold credentials, which no offer still has.
@@ -210,6 +257,10 @@ impl Packages for FileStores {
         file_tools(self.spec.as_ref()?)
     }
 
+    fn may_mask(&mut self) -> bool {
+        false
+    }
+
     fn hangs_up(&mut self, name: &str) -> bool {
         Catalog::load(&self.state).hangs_up(name)
     }
@@ -291,14 +342,23 @@ impl Watches for FileStores {
 
     fn changed_policy(&mut self) -> Option<Policy> {
         let edited = self.policy.as_mut()?.changed(self.last_receipt_ms)?;
-        let policy = self.or_note(
-            edited.map_err(|error| format!("the last good policy stays, because {error}")),
-        )?;
-        self.policy_digest = policy.digest().to_owned();
-        self.note(&format!(
-            "the policy was edited; its digest is now {}",
-            policy.digest()
-        ));
+        let policy = self.edited_policy(edited, "the policy")?;
+        self.policy_digest = Some(policy.digest().to_owned());
         Some(policy)
     }
+
+    fn changed_administrator_policy(&mut self) -> Option<Policy> {
+        let edited = self.administrator_policy.changed(Some(now_ms()))?;
+        if self.administrator_digest.is_none() {
+            self.or_note(edited.as_ref())?;
+        }
+        let policy = self.edited_policy(edited, "the administrator's policy")?;
+        self.administrator_digest = Some(policy.digest().to_owned());
+        Some(policy)
+    }
+}
+
+/// Outside text as a receipt may hold it.
+pub(super) fn loggable(scanner: &Scanner, text: &str) -> String {
+    shortened(&scanner.mask(text), NAME_LENGTH).into_owned()
 }

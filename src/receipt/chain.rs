@@ -95,11 +95,22 @@ impl<'a> RowTrailer<'a> {
 
 /// Reads the row that ends at `offset`, and leaves the file's position there.
 pub fn head_at(file: &mut File, offset: u64) -> Option<Head> {
+    Some(RowTrailer::read(&tail_at(file, offset)?)?.head)
+}
+
+/// Whether `key` signed the row that ends at `offset`. It leaves the file's position there.
+pub fn ends_signed(file: &mut File, offset: u64, key: &VerifyingKey) -> bool {
+    let tail = tail_at(file, offset).unwrap_or_default();
+    RowTrailer::read(&tail).is_some_and(|trailer| trailer.is_signed_by(key))
+}
+
+/// The end of the line that ends at `offset`, without its line break.
+fn tail_at(file: &mut File, offset: u64) -> Option<Vec<u8>> {
     let start = offset.saturating_sub(RowTrailer::MAX_SIZE);
     let mut tail = vec![0; (offset - start) as usize];
     file.seek(SeekFrom::Start(start)).ok()?;
     file.read_exact(&mut tail).ok()?;
-    Some(RowTrailer::read(tail.strip_suffix(b"\n")?)?.head)
+    tail.pop_if(|last| *last == b'\n').map(|_| tail)
 }
 
 fn push_hex(out: &mut Vec<u8>, key: &[u8], bytes: &[u8]) {

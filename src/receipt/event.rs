@@ -6,14 +6,19 @@ use std::ops::Deref;
 
 use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimePrinter;
+use serde::Deserialize;
 
 use crate::text::is_hidden;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+/// The kinds of row. `Withheld` and `Masked` are stored as `refusal` with a `result`, and read back so.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     /// A tool call, allowed or not.
     #[default]
     Call,
+    /// How a call that was passed on has ended. It has the call's `request_id`.
+    Result,
     /// Any other message that was refused, withheld or dropped.
     Refusal,
     /// The answer to a call that ran, kept from the client. It has the call's `request_id`.
@@ -32,6 +37,31 @@ pub(crate) enum Kind {
     Resume,
     /// The index was rebuilt.
     Repair,
+    /// These three rows only sign the chain.
+    Start,
+    Checkpoint,
+    End,
+    /// A kind that a later version writes.
+    #[serde(other)]
+    Unknown,
+}
+
+/// How a tool call ended: a row's `outcome`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Ok,
+    /// The result has `isError`.
+    ToolError,
+    /// The answer is a JSON-RPC error.
+    Error,
+    /// The server asked for more input, with which the client repeats the call.
+    InputRequired,
+    Cancelled,
+    /// The call never reached the tool.
+    Denied,
+    /// The tool ran, and the client did not get its result.
+    Withheld,
+    Unanswered,
 }
 
 /// One decision. Names must be masked and shortened already; values never belong here.
@@ -57,6 +87,48 @@ pub(crate) struct Event<'a> {
     pub rate_limit_remaining: Option<u64>,
     pub require: Option<&'a str>,
     pub snapshot: Option<&'a str>,
+    pub client: Option<&'a str>,
+    pub project: Option<&'a str>,
+    pub conversation: Option<&'a str>,
+    pub outcome: Option<Ending>,
+    pub duration_ms: Option<u64>,
+}
+
+impl Kind {
+    fn word(self) -> &'static str {
+        match self {
+            Kind::Call => "call",
+            Kind::Result => "result",
+            Kind::Refusal | Kind::Withheld | Kind::Masked => "refusal",
+            Kind::Hold => "hold",
+            Kind::FirstSight => "first_sight",
+            Kind::Approval => "approval",
+            Kind::Revocation => "revocation",
+            Kind::Allowance => "allowance",
+            Kind::Pause => "pause",
+            Kind::Resume => "resume",
+            Kind::Repair => "repair",
+            Kind::Start => "start",
+            Kind::Checkpoint => "checkpoint",
+            Kind::End => "end",
+            Kind::Unknown => "unknown",
+        }
+    }
+}
+
+impl Ending {
+    fn word(self) -> &'static str {
+        match self {
+            Ending::Ok => "ok",
+            Ending::ToolError => "tool_error",
+            Ending::Error => "error",
+            Ending::InputRequired => "input_required",
+            Ending::Cancelled => "cancelled",
+            Ending::Denied => "denied",
+            Ending::Withheld => "withheld",
+            Ending::Unanswered => "unanswered",
+        }
+    }
 }
 
 /// Ties together a call's line on stderr, its row and the row of its result. It looks like the
@@ -104,25 +176,32 @@ pub(crate) fn write_decision_line(event: &Event<'_>, out: &mut Vec<u8>) {
 impl Event<'_> {
     /// Writes a row up to the members that chain it.
     pub(super) fn write_row(&self, out: &mut Vec<u8>) {
-        let kind = match self.kind {
-            Kind::Call => "call",
-            Kind::Refusal | Kind::Withheld | Kind::Masked => "refusal",
-            Kind::Hold => "hold",
-            Kind::FirstSight => "first_sight",
-            Kind::Repair => "repair",
-            Kind::Approval => "approval",
-            Kind::Revocation => "revocation",
-            Kind::Pause => "pause",
-            Kind::Resume => "resume",
-            Kind::Allowance => "allowance",
-        };
-        let mut row = Members::row(out, self.time_ms, kind);
+        let mut row = Members::row(out, self.time_ms, self.kind);
         row.optional("server", self.server);
         row.text("server_id", self.server_id);
         row.optional("slug", self.slug);
         // The method of a call is always `tools/call`.
         row.optional("method", self.method.filter(|_| self.kind != Kind::Call));
         row.optional("tool", self.tool);
+        if self.kind != Kind::Result {
+            self.write_decision(&mut row);
+        }
+        row.optional(
+            "request_id",
+            Some(self.request_id).filter(|id| !id.is_empty()),
+        );
+        row.optional("snapshot_sha256", self.snapshot);
+        self.write_limits(&mut row);
+        row.optional("outcome", self.outcome.map(Ending::word));
+        if let Some(duration) = self.duration_ms {
+            row.number("duration_ms", duration);
+        }
+        row.optional("client", self.client);
+        row.optional("project", self.project);
+        row.optional("conversation", self.conversation);
+    }
+
+    fn write_decision(&self, row: &mut Members<'_>) {
         row.word("decision", self.decision());
         row.word("mode", self.mode());
         row.text("reason_code", self.reason);
@@ -136,12 +215,6 @@ impl Event<'_> {
         }
         row.list("rule_ids", self.rule_ids);
         row.text("policy_digest", self.policy_digest());
-        row.optional(
-            "request_id",
-            Some(self.request_id).filter(|id| !id.is_empty()),
-        );
-        row.optional("snapshot_sha256", self.snapshot);
-        self.write_limits(&mut row);
     }
 
     fn write_limits(&self, members: &mut Members<'_>) {
@@ -176,11 +249,11 @@ impl<'a> Members<'a> {
     pub const TIME_PREFIX: usize = r#"{"time":"2000-01-01T00:00:00.000Z"#.len();
 
     /// Starts a row.
-    pub fn row(out: &'a mut Vec<u8>, time_ms: u64, kind: &'static str) -> Members<'a> {
+    pub fn row(out: &'a mut Vec<u8>, time_ms: u64, kind: Kind) -> Members<'a> {
         Members::write_time(out, time_ms);
         out.push(b'"');
         let mut row = Members(out);
-        row.word("kind", kind);
+        row.word("kind", kind.word());
         row
     }
 

@@ -5,19 +5,24 @@ use std::io::{self, Seek, SeekFrom, Write};
 
 use ed25519_dalek::SigningKey;
 
-use super::chain::{Head, head_at};
+use super::chain::{Head, ends_signed, head_at};
 use super::error::ReceiptError;
-use super::event::{Event, Members};
+use super::event::{Event, Kind, Members};
 use super::files::{Claim, FOLDER, FORMAT, KEY_PURPOSE, LogFile};
 use super::fold::{Folded, Repeats};
 use super::index::{Index, LOCK, Seal};
+use super::origin::MACHINE_MEMBERS;
 use super::rotate::{Caps, rotate};
-use crate::state::{StateError, StateRoot, private_file};
+use crate::state::{Lock, StateError, StateRoot, private_file};
 
 const CHECKPOINT_ROWS: u64 = 1_000;
 const CHECKPOINT_MS: u64 = 60_000;
 /// What is kept free in a file for its last rows and its signed end.
 const MARGIN: u64 = 16 << 10;
+/// The owner of the files that short-lived processes share. Those files never get an `end` row.
+const SHARED_OWNER: &str = "hooks";
+/// A shared file is synced and sealed each time it has grown by this many bytes.
+const SEAL_INTERVAL: u64 = 32 << 10;
 
 /// Appends one process's rows to the audit log.
 pub(crate) struct Log {
@@ -114,6 +119,40 @@ impl Log {
         Ok(appended?)
     }
 
+    /// Appends the row of a process that exits at once, such as a hook. Such processes take turns
+    /// at one file and sign their own rows, and only one in dozens waits for the disk.
+    pub fn append_once(state: &StateRoot, event: &Event<'_>) -> Result<(), ReceiptError> {
+        Ok(Log::new(state).append_shared(event)?)
+    }
+
+    fn append_shared(&self, event: &Event<'_>) -> Result<(), StateError> {
+        let now_ms = event.time_ms;
+        let (mut writer, mut index, _lock) =
+            Writer::find(&self.state, self.caps, Some(SHARED_OWNER), now_ms)?;
+        let mut write = || {
+            // A signature vouches for all rows before it. A new start keeps it from covering rows
+            // that their own writer did not sign.
+            if !ends_signed(&mut writer.file, writer.size, &writer.key.verifying_key()) {
+                writer.start(Some(SHARED_OWNER), now_ms)?;
+            }
+            writer.buffer.clear();
+            event.write_row(&mut writer.buffer);
+            writer.write_event(true)
+        };
+        if let Err(error) = write() {
+            let _ = writer.drop_partial_row();
+            return Err(error);
+        }
+        let seal = index.files.get(&writer.log.name).copied().flatten();
+        if seal.is_none_or(|seal| writer.size >= seal.size + SEAL_INTERVAL) {
+            // The rows stand without a seal, which the next process tries again.
+            let _ = (writer.sync()).and_then(|()| writer.seal(&self.state, &mut index));
+        }
+        // The file must be free before the next process gets the lock.
+        drop(writer);
+        Ok(())
+    }
+
     /// Writes the signed end. If that fails, the rows read as those of a proxy that was killed.
     pub fn close(&mut self, now_ms: u64) {
         if let Some(writer) = self.writer.take() {
@@ -123,16 +162,31 @@ impl Log {
 }
 
 impl Writer {
-    /// Continues the server's oldest file that is free and has room, or else begins one.
     fn open(
         state: &StateRoot,
         caps: Caps,
         server_id: Option<&str>,
         now_ms: u64,
     ) -> Result<Writer, StateError> {
+        let (mut writer, _, _lock) = Writer::find(state, caps, server_id, now_ms)?;
+        if let Err(error) = writer.start(server_id, now_ms) {
+            let _ = writer.drop_partial_row();
+            return Err(error);
+        }
+        Ok(writer)
+    }
+
+    /// Continues the server's oldest file that is free and has room, or else begins one. The index
+    /// stays as it is returned for as long as the lock is held.
+    fn find(
+        state: &StateRoot,
+        caps: Caps,
+        server_id: Option<&str>,
+        now_ms: u64,
+    ) -> Result<(Writer, Index, Lock), StateError> {
         state.create_dir(FOLDER)?;
         let key = SigningKey::from_bytes(&state.key(KEY_PURPOSE)?);
-        let _lock = state.lock(LOCK)?;
+        let lock = state.lock(LOCK)?;
         // The files that a lost, damaged or forged index listed stay unlisted, and so fail verification.
         let mut index = Index::read(state, &key.verifying_key())?.unwrap_or_default();
         let logs = rotate(state, caps, server_id, &mut index, &key)?;
@@ -140,7 +194,7 @@ impl Writer {
         let mut listed = logs
             .iter()
             .filter_map(|log| Some((log, *index.files.get(&log.name)?)));
-        let mut writer =
+        let writer =
             match listed.find_map(|(log, seal)| Writer::resume(log, seal, caps, server_id, &key)) {
                 Some(writer) => writer,
                 None => {
@@ -154,16 +208,16 @@ impl Writer {
                     Writer::claim(&log, &key, true)?
                 }
             };
-        let start = writer.write_signed("start", now_ms, |row| {
+        Ok((writer, index, lock))
+    }
+
+    fn start(&mut self, server_id: Option<&str>, now_ms: u64) -> Result<(), StateError> {
+        let public_key = hex::encode(self.key.verifying_key());
+        self.write_signed(Kind::Start, now_ms, |row| {
             row.number("format", FORMAT);
-            row.text("public_key", &hex::encode(key.verifying_key()));
+            row.text("public_key", &public_key);
             row.optional("server_id", server_id);
-        });
-        if let Err(error) = start {
-            let _ = writer.drop_partial_row();
-            return Err(error);
-        }
-        Ok(writer)
+        })
     }
 
     fn claim(log: &LogFile, key: &SigningKey, create: bool) -> Result<Writer, StateError> {
@@ -238,11 +292,11 @@ impl Writer {
             Folded::Nothing => return Ok(()),
         }
         let is_checkpoint_due = self.is_checkpoint_due(event.time_ms);
-        self.write(false)?;
+        self.write_event(false)?;
         // The row stands without its checkpoint, which is tried again after the next one.
         if is_checkpoint_due
             && self
-                .write_signed("checkpoint", event.time_ms, |_| {})
+                .write_signed(Kind::Checkpoint, event.time_ms, |_| {})
                 .is_err()
         {
             self.drop_partial_row()
@@ -254,22 +308,29 @@ impl Writer {
     fn write_counts(&mut self, now_ms: u64) -> Result<(), StateError> {
         self.repeats.take(now_ms).try_for_each(|row| {
             self.buffer = row;
-            self.write(false)
+            self.write_event(false)
         })
     }
 
     fn close(mut self, state: &StateRoot, now_ms: u64) -> Result<(), StateError> {
         let ended = self.write_counts(now_ms);
-        if let Err(error) = ended.and_then(|()| self.write_signed("end", now_ms, |_| {})) {
+        if let Err(error) = ended.and_then(|()| self.write_signed(Kind::End, now_ms, |_| {})) {
             let _ = self.drop_partial_row();
             return Err(error);
         }
-        // The index must never promise rows that a power cut could still take.
-        self.file
-            .sync_data()
-            .map_err(StateError::io("write", &self.log.path))?;
+        self.sync()?;
         let _lock = state.lock(LOCK)?;
         let mut index = Index::read(state, &self.key.verifying_key())?.unwrap_or_default();
+        self.seal(state, &mut index)
+    }
+
+    fn sync(&self) -> Result<(), StateError> {
+        (self.file.sync_data()).map_err(StateError::io("write", &self.log.path))
+    }
+
+    /// Records where the file ends. It must be synced first, because the index must never promise
+    /// rows that a power cut could still take.
+    fn seal(&self, state: &StateRoot, index: &mut Index) -> Result<(), StateError> {
         let Some(seal) = index.files.get_mut(&self.log.name) else {
             return Ok(());
         };
@@ -282,7 +343,7 @@ impl Writer {
 
     fn write_signed(
         &mut self,
-        kind: &'static str,
+        kind: Kind,
         now_ms: u64,
         add_members: impl FnOnce(&mut Members<'_>),
     ) -> Result<(), StateError> {
@@ -291,6 +352,11 @@ impl Writer {
         self.write(true)?;
         self.signed = (self.head.seq, now_ms);
         Ok(())
+    }
+
+    fn write_event(&mut self, is_signed: bool) -> Result<(), StateError> {
+        self.buffer.extend_from_slice(&MACHINE_MEMBERS);
+        self.write(is_signed)
     }
 
     /// Chains the row in the buffer to the last one, and writes it.

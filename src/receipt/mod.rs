@@ -13,6 +13,7 @@ mod health;
 mod index;
 mod join;
 mod log;
+mod origin;
 mod read;
 mod rotate;
 mod row;
@@ -27,7 +28,8 @@ pub(crate) use summary::{Counts, Summary};
 pub(crate) use verify::{PublicKey, Report, verify};
 pub(crate) use {
     error::ReceiptError,
-    event::{Event, Kind, RequestId, new_request_id, write_decision_line},
+    event::{Ending, Event, Kind, RequestId, new_request_id, write_decision_line},
     health::{check, has_broken_index, mend},
     log::Log,
+    origin::{parent_conversation, project_of},
 };

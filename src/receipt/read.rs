@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 
@@ -21,18 +22,29 @@ pub(crate) struct Filter {
     /// A name, a slug, or the first eight digits or more of an id.
     pub server: Option<String>,
     pub tool: Option<String>,
+    /// The start of a client's name, in any letter case.
+    pub client: Option<String>,
+    /// A project's folder or one above it, or else the last part of its path.
+    pub project: Option<PathBuf>,
     pub denied: bool,
     pub since: Option<Timestamp>,
 }
 
 impl Filter {
-    fn admits(&self, row: &Row) -> bool {
+    pub(super) fn admits(&self, row: &Row) -> bool {
         let is_server = |name: &str| {
             row.server == name
                 || row.slug == name
                 || (name.len() >= 8 && row.server_id.starts_with(name))
         };
+        let is_client = |name: &str| {
+            (row.client.get(..name.len())).is_some_and(|start| start.eq_ignore_ascii_case(name))
+        };
+        let project = Path::new(&row.project);
+        let is_project = |path: &Path| project.starts_with(path) || project.ends_with(path);
         self.server.as_deref().is_none_or(is_server)
+            && self.client.as_deref().is_none_or(is_client)
+            && self.project.as_deref().is_none_or(is_project)
             && self.tool.as_deref().is_none_or(|tool| row.tool == tool)
             && (!self.denied || row.is_denied())
             && self.since.is_none_or(|since| row.time >= since)
@@ -61,15 +73,22 @@ impl Reader {
         }
     }
 
-    /// Gives `visit` each new row that the filter admits, as it is stored and with its text, for as
-    /// long as it returns true.
+    /// Gives `visit` each new row that the filter admits, with its JSON, for as long as it returns
+    /// true. A call comes with the outcome and the duration from its `result` row.
     pub fn read(&mut self, mut visit: impl FnMut(&Row, &str) -> bool) -> Result<(), ReceiptError> {
-        let filter = self.filter.clone();
-        self.read_all(|row, text| !filter.admits(&row) || visit(&row, text))
+        self.read_through(false, |row| visit(&row, &row.json()))
     }
 
-    /// Like [`Reader::read`], but a call and the row about its result come as one.
-    pub fn read_joined(&mut self, mut visit: impl FnMut(Row) -> bool) -> Result<(), ReceiptError> {
+    /// Like [`Reader::read`], but a call and all the rows about its result come as one.
+    pub fn read_joined(&mut self, visit: impl FnMut(Row) -> bool) -> Result<(), ReceiptError> {
+        self.read_through(true, visit)
+    }
+
+    fn read_through(
+        &mut self,
+        joins_refusals: bool,
+        mut visit: impl FnMut(Row) -> bool,
+    ) -> Result<(), ReceiptError> {
         let filter = self.filter.clone();
         // Whether a call counts as denied is known only once its result is joined to it.
         let before_joining = Filter {
@@ -77,8 +96,11 @@ impl Reader {
             ..filter.clone()
         };
         let mut visit = |row: Row| !filter.admits(&row) || visit(row);
-        let (mut joiner, mut goes_on) = (Joiner::default(), true);
-        self.read_all(|row, _| {
+        let (mut joiner, mut goes_on) = (Joiner::new(joins_refusals), true);
+        self.read_all(|mut row, text| {
+            if !joins_refusals {
+                row.text = text.to_owned();
+            }
             goes_on = !before_joining.admits(&row) || joiner.push(row).is_none_or(&mut visit);
             goes_on
         })?;

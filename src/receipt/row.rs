@@ -3,12 +3,14 @@
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::event::Kind;
+
 /// The part of a row that tables, totals and filters use.
 #[derive(Debug, Deserialize)]
 pub(crate) struct Row {
     #[serde(deserialize_with = "time")]
     pub time: Timestamp,
-    pub(super) kind: RowKind,
+    pub(super) kind: Kind,
     #[serde(default)]
     pub(super) server: String,
     #[serde(default)]
@@ -37,29 +39,20 @@ pub(crate) struct Row {
     pub(super) request_id: String,
     /// How many equal events the row stands for, if it is a counted row.
     pub count: Option<u32>,
-    /// For a call, the row that says what became of its result.
+    #[serde(default)]
+    pub(super) client: String,
+    #[serde(default)]
+    pub(super) project: String,
+    /// How a call ended. Joining copies this and the duration to the call from its `result` row.
+    #[serde(rename = "outcome")]
+    pub ending: Option<String>,
+    pub duration_ms: Option<u64>,
+    /// The stored line, if the reader was asked to keep it.
+    #[serde(skip)]
+    pub text: String,
+    /// For a call, the row that says that its result was withheld or masked.
     #[serde(skip)]
     pub(super) answer: Option<Box<Row>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum RowKind {
-    Call,
-    Refusal,
-    Hold,
-    FirstSight,
-    Approval,
-    Revocation,
-    Allowance,
-    Pause,
-    Resume,
-    Repair,
-    Start,
-    Checkpoint,
-    End,
-    #[serde(other)]
-    Unknown,
 }
 
 /// The values that a reader looks for in the short fields.
@@ -87,6 +80,8 @@ pub(crate) enum Outcome {
     /// The server ended before it answered a call, which may have run.
     Unanswered,
     Masked,
+    /// The row is the `result` of a call that was shown earlier.
+    Ended,
     Held,
     /// Text was accepted as it was first seen after an upgrade.
     Recorded,
@@ -107,15 +102,16 @@ impl Row {
 
     pub fn outcome(&self) -> Outcome {
         match self.kind {
-            RowKind::Call | RowKind::Refusal => self.traffic_outcome(),
-            RowKind::Hold => Outcome::Held,
-            RowKind::FirstSight => Outcome::Recorded,
-            RowKind::Approval => Outcome::Approved,
-            RowKind::Revocation => Outcome::Revoked,
-            RowKind::Allowance => Outcome::Allowance,
-            RowKind::Pause => Outcome::Paused,
-            RowKind::Resume => Outcome::Resumed,
-            RowKind::Repair => Outcome::Repaired,
+            Kind::Call | Kind::Refusal => self.traffic_outcome(),
+            Kind::Result => Outcome::Ended,
+            Kind::Hold => Outcome::Held,
+            Kind::FirstSight => Outcome::Recorded,
+            Kind::Approval => Outcome::Approved,
+            Kind::Revocation => Outcome::Revoked,
+            Kind::Allowance => Outcome::Allowance,
+            Kind::Pause => Outcome::Paused,
+            Kind::Resume => Outcome::Resumed,
+            Kind::Repair => Outcome::Repaired,
             _ => Outcome::Unknown,
         }
     }
@@ -166,18 +162,18 @@ impl Row {
     }
 
     pub fn is_call(&self) -> bool {
-        self.kind == RowKind::Call
+        self.kind == Kind::Call
     }
 
     /// Whether the row is about a message, and not about an approval or the log itself.
     pub fn is_traffic(&self) -> bool {
-        matches!(self.kind, RowKind::Call | RowKind::Refusal)
+        matches!(self.kind, Kind::Call | Kind::Refusal)
     }
 
     /// Whether the row is about the result of a tool call.
     pub fn is_result(&self) -> bool {
         let is_answer = self.result.is_some() || self.method == "tools/call";
-        self.kind == RowKind::Refusal && is_answer && !self.tool.is_empty()
+        self.kind == Kind::Refusal && is_answer && !self.tool.is_empty()
     }
 
     /// Whether something was kept back, wholly or in part, or would have been.
@@ -189,12 +185,27 @@ impl Row {
         )
     }
 
+    /// Whether the row counts as a receipt. A `result` row is part of its call's receipt.
+    pub(super) fn is_receipt(&self) -> bool {
+        !self.is_signature() && self.kind != Kind::Result
+    }
+
+    /// The stored line, with the outcome and the duration that were joined to a call.
+    pub fn json(&self) -> String {
+        let joined = self.ending.as_ref().zip(self.duration_ms);
+        match (joined, self.text.rfind(r#","seq":"#)) {
+            (Some((ending, duration)), Some(at)) if !self.text.contains(r#","duration_ms":"#) => {
+                let (row, chain) = self.text.split_at(at);
+                let ending = serde_json::json!(ending);
+                format!(r#"{row},"outcome":{ending},"duration_ms":{duration}{chain}"#)
+            }
+            _ => self.text.clone(),
+        }
+    }
+
     /// Whether the row is there only to sign the chain.
     pub(super) fn is_signature(&self) -> bool {
-        matches!(
-            self.kind,
-            RowKind::Start | RowKind::Checkpoint | RowKind::End
-        )
+        matches!(self.kind, Kind::Start | Kind::Checkpoint | Kind::End)
     }
 }
 

@@ -51,7 +51,7 @@ impl Summary {
 
 impl Counts {
     pub fn add(&mut self, row: &Row) {
-        self.receipts += 1 + usize::from(row.answer.is_some());
+        self.receipts += usize::from(row.is_receipt()) + usize::from(row.answer.is_some());
         self.calls += usize::from(row.is_call());
         let total = match row.outcome() {
             Outcome::Denied => &mut self.denied,

@@ -9,9 +9,10 @@ use serde::Serialize;
 
 use super::chain::{Head, RowTrailer};
 use super::error::ReceiptError;
+use super::event::Kind;
 use super::files::{FOLDER, INDEX_NAME, KEY_PURPOSE, Lines, Listing, LogFile};
 use super::index::{Index, Seal, stored_key};
-use super::row::{Row, RowKind};
+use super::row::Row;
 use crate::state::{StateError, StateRoot};
 
 /// The check of a file stops after this many faults.
@@ -166,7 +167,7 @@ impl Report {
         let time = Time(row.time);
         self.receipts += 1;
         self.since = Some(self.since.map_or(time, |since| since.min(time)));
-        if row.kind == RowKind::Repair {
+        if row.kind == Kind::Repair {
             self.index_rebuilt = self.index_rebuilt.max(Some(time));
         } else if row.is_traffic()
             && self
@@ -198,6 +199,8 @@ struct ChainVerifier<'a> {
     /// Whether a `start` has come, and no `end` since.
     is_open: bool,
     signed_line: u64,
+    /// How many receipts have come since that line.
+    unsigned_receipts: usize,
     faults: usize,
 }
 
@@ -212,6 +215,7 @@ impl<'a> ChainVerifier<'a> {
             head,
             is_open: false,
             signed_line: 0,
+            unsigned_receipts: 0,
             faults: 0,
         }
     }
@@ -255,9 +259,10 @@ impl<'a> ChainVerifier<'a> {
             .ok_or("this line is not a row: it was edited or added")?;
         self.head = Some(trailer.head);
         let was_open = self.is_open;
-        self.is_open = row.kind != RowKind::End;
-        if !row.is_signature() {
+        self.is_open = row.kind != Kind::End;
+        if row.is_receipt() {
             self.report.count(&row);
+            self.unsigned_receipts += 1;
         }
 
         if let Some(before) = before {
@@ -273,7 +278,7 @@ impl<'a> ChainVerifier<'a> {
                 ));
             } else if before.hash_after(trailer.body) != trailer.head.hash {
                 return Err("its hash does not match: this row was edited, or rows before it were rewritten".to_owned());
-            } else if !was_open && row.kind != RowKind::Start {
+            } else if !was_open && row.kind != Kind::Start {
                 return Err("no signed start comes before this row: it was added".to_owned());
             }
         }
@@ -285,11 +290,12 @@ impl<'a> ChainVerifier<'a> {
                     signed_line + 1
                 ));
             }
-            if was_open && row.kind == RowKind::Start && self.faults == 0 {
+            if was_open && row.kind == Kind::Start && self.faults == 0 {
                 self.signed_line = signed_line;
                 self.note_unsigned(self.line - 1, false);
                 self.signed_line = self.line;
             }
+            self.unsigned_receipts = 0;
         }
         Ok(())
     }
@@ -297,7 +303,7 @@ impl<'a> ChainVerifier<'a> {
     /// Notes the rows between the last signed one and `last_line`.
     fn note_unsigned(&mut self, last_line: u64, running: bool) {
         if last_line > self.signed_line {
-            self.report.unsigned_receipts += (last_line - self.signed_line) as usize;
+            self.report.unsigned_receipts += self.unsigned_receipts;
             self.push_unsigned(self.signed_line + 1, last_line, running);
         }
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::Method;
 use http::header::{self, HeaderMap};
-use reqwest::{Certificate, Client, NoProxy, Proxy, Response};
+use reqwest::{Certificate, Client, ClientBuilder, NoProxy, Proxy, Response};
 use tokio::runtime::{Builder, LocalOptions, LocalRuntime};
 use url::Url;
 
@@ -75,23 +75,35 @@ pub fn runtime() -> io::Result<LocalRuntime> {
         .build_local(LocalOptions::default())
 }
 
-/// A client for `url` with the user's proxies and certificate authorities. It follows no redirect.
-/// It asks for gzip, deflate and Brotli, and decodes them.
+/// The client that [`client_builder`] describes, with a jar for cookies if one is given.
 pub fn client(
     url: &Url,
     options: &HttpOptions,
     env: &Env,
     cookies: Option<Cookies>,
 ) -> Result<Client, RemoteError> {
+    let mut builder = client_builder(url, options, env)?;
+    if let Some(cookies) = cookies {
+        builder = builder.cookie_provider(Arc::new(cookies));
+    }
+    builder
+        .build()
+        .map_err(|error| RemoteError::Tls(root_cause(&error)))
+}
+
+/// A client for `url` with the user's proxies and certificate authorities. It follows no redirect.
+/// It asks for gzip, deflate and Brotli, and decodes them.
+pub fn client_builder(
+    url: &Url,
+    options: &HttpOptions,
+    env: &Env,
+) -> Result<ClientBuilder, RemoteError> {
     install_cryptography()?;
     let mut builder = Client::builder()
         .user_agent(concat!("sunglasses/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
         .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS)
         .connect_timeout(CONNECT_TIME);
-    if let Some(cookies) = cookies {
-        builder = builder.cookie_provider(Arc::new(cookies));
-    }
     if let Some(path) = &options.ca_file {
         builder = builder.tls_certs_merge(authorities(path)?);
     }
@@ -116,9 +128,7 @@ pub fn client(
         // Reading the system's trust store takes time, and fails where there is none.
         builder = builder.tls_certs_only([]);
     }
-    builder
-        .build()
-        .map_err(|error| RemoteError::Tls(root_cause(&error)))
+    Ok(builder)
 }
 
 #[cfg(feature = "tls")]

@@ -32,7 +32,9 @@ mod utf8;
 
 pub(crate) use address::parse_url;
 pub(crate) use bridge::Bridge;
+pub(crate) use client::{client_builder, runtime};
 pub(crate) use error::RemoteError;
+pub(crate) use fault::root_cause;
 pub(crate) use oauth::{
     Account, LoginOptions, LogoutOutcome, Lookup, LookupError, log_in, log_out, login_id,
     move_sign_ins, plain_sign_ins, scrub_sign_ins,

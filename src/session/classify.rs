@@ -2,6 +2,7 @@
 
 use crate::approval::ItemKind;
 use crate::guard::{Reason, Refusal, Request, RequestKind};
+use crate::receipt::Ending;
 use crate::wire::{Field, Kind, Message, ParseError};
 
 const MAX_TOOL_NAME: usize = 4096;
@@ -59,6 +60,16 @@ pub fn malformed_call(message: &Message<'_>, request: &Request) -> Option<Refusa
     };
     let explanation = format!("the tool call was not passed on because {why}.");
     Some(Refusal::new(Reason::MalformedClient, explanation))
+}
+
+/// What a response says about how its call ended.
+pub fn ending_of(response: &Message<'_>) -> Ending {
+    match response.json(Field::Result) {
+        None => Ending::Error,
+        _ if response.json(Field::IsError) == Some("true") => Ending::ToolError,
+        _ if response.requires_input() => Ending::InputRequired,
+        _ => Ending::Ok,
+    }
 }
 
 /// The list that a server's notification says has changed.

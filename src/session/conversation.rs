@@ -64,10 +64,11 @@ impl<S: Stores> Session<S> {
         self.router.drain(out);
     }
 
-    /// Takes up changes to the approval and the policy. `elapsed_ms` is the time since the last tick.
+    /// Takes up changes to the approval and the policies. `elapsed_ms` is the time since the last tick.
     pub fn tick(&mut self, elapsed_ms: u64, out: &mut Outputs<'_>) {
         self.router.reload_approval(out);
         self.router.reload_policy(out);
+        self.router.reload_administrator_policy(out);
         for id in self
             .router
             .waiting

@@ -4,6 +4,7 @@
 //! The session only routes. It matches responses to requests, hands each message to the checks in
 //! `guard`, and turns their verdict into lines. Threads, pipes, files and time stay outside.
 
+mod caller;
 mod classify;
 mod conversation;
 mod fetch;

@@ -1,11 +1,13 @@
-//! Sends refusals, each after its receipt has been written.
+//! Sends refusals, each after its receipt has been written, and records how calls end.
 
 use std::collections::VecDeque;
 use std::path::Path;
+use std::time::Duration;
 
 use super::output::{Outputs, send};
 use super::pending::PendingRequest;
 use crate::guard::{Decision, Reason, Receipts, Refusal, Request, RequestKind};
+use crate::receipt::Ending;
 use crate::wire::{Era, ParseError, PartialEnvelope, Side};
 
 /// Past this many, the oldest refusal is sent without its receipt.
@@ -28,9 +30,12 @@ pub struct Asker {
     pub era: Era,
 }
 
-/// The refusals whose receipts have to wait for a lock or for the disk.
+/// The refusals and ended calls whose receipts have to wait for a lock or for the disk.
 #[derive(Default)]
-pub struct Refusals(VecDeque<Report>);
+pub struct Refusals {
+    reports: VecDeque<Report>,
+    ended: VecDeque<(Request, Ending, Duration)>,
+}
 
 impl Report {
     /// Refuses a request, or a notification if there is no `asker`.
@@ -86,11 +91,18 @@ impl Report {
 
 impl Refusals {
     pub fn push(&mut self, report: Report) {
-        self.0.push_back(report);
+        self.reports.push_back(report);
+    }
+
+    /// Notes how `request` ended, if it is a tool call that was passed on.
+    pub fn end_call(&mut self, request: Request, ending: Ending) {
+        if let Some(sent_at) = request.sent_at.filter(|_| self.ended.len() < MAX_WAITING) {
+            self.ended.push_back((request, ending, sent_at.elapsed()));
+        }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.reports.is_empty() && self.ended.is_empty()
     }
 
     /// A refusal stands even if its receipt cannot be written, which the store reports itself.
@@ -100,7 +112,7 @@ impl Refusals {
         policy_file: Option<&Path>,
         out: &mut Outputs<'_>,
     ) {
-        while let Some(report) = self.0.pop_front() {
+        while let Some(report) = self.reports.pop_front() {
             let recorded = receipts.record(&Decision {
                 request: &report.request,
                 is_call: report.is_call,
@@ -108,10 +120,13 @@ impl Refusals {
                 is_enforced: true,
                 is_masked: false,
             });
-            if recorded.is_pending() && self.0.len() < MAX_WAITING {
-                return self.0.push_front(report);
+            if recorded.is_pending() && self.reports.len() < MAX_WAITING {
+                return self.reports.push_front(report);
             }
             match (report.refusal.reason, policy_file) {
+                (Reason::Policy(_), _) if report.request.is_denied_by_administrator => {
+                    receipts.note(&report.refusal.explanation)
+                }
                 (Reason::Policy(_), None) => {}
                 // The denial itself keeps protect-mcp's words, and does not tell the model where to edit.
                 (Reason::Policy(_), Some(file)) => receipts.note(&format!(
@@ -128,6 +143,16 @@ impl Refusals {
                     report.refusal.to_line(&asker.spelled_id, asker.era),
                 );
             }
+            let ending = match report.refusal.reason {
+                Reason::UpstreamClosed | Reason::OverBudget("requests") => Ending::Unanswered,
+                _ => Ending::Withheld,
+            };
+            self.end_call(report.request, ending);
+        }
+        while let Some((call, ending, took)) = self.ended.front()
+            && receipts.record_ending(call, *ending, *took).is_ready()
+        {
+            self.ended.pop_front();
         }
     }
 }

@@ -1,6 +1,9 @@
 //! Takes each message from its sender, through the checks, to its receiver.
 
-use super::classify::{changed_list, client_request, malformed_call};
+use std::time::Instant;
+
+use super::caller::Caller;
+use super::classify::{changed_list, client_request, ending_of, malformed_call};
 use super::fetch::{FetchError, error_of, own_id};
 use super::held::Inbound;
 use super::notifier::Notifier;
@@ -9,6 +12,7 @@ use super::pending::{MAX_PENDING, PendingRequest, PendingRequests};
 use super::refusals::{Asker, Refusals, Report};
 use super::waiting::{Task, Waiting};
 use crate::guard::{Need, Outcome, Pipeline, Reason, Refusal, Request, RequestKind, Stores};
+use crate::receipt::Ending;
 use crate::wire::Side::{Client, Server};
 use crate::wire::{
     Era, Field, Id, Kind, Message, ParseError, PartialEnvelope, Reader, Side, error_line,
@@ -29,6 +33,7 @@ pub struct Router<S> {
     pub waiting: Waiting,
     refusals: Refusals,
     notifier: Notifier,
+    caller: Caller,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +57,7 @@ impl<S: Stores> Router<S> {
             waiting: Waiting::default(),
             refusals: Refusals::default(),
             notifier: Notifier::default(),
+            caller: Caller::default(),
         }
     }
 
@@ -74,11 +80,11 @@ impl<S: Stores> Router<S> {
                     .end_fetch(kind, Err(FetchError::Relay(error)), &mut self.pipeline)
             }
             RequestKind::OwnRequest(number) => self.waiting.end_own_request(number, None),
-            _ => send(
-                out,
-                Client,
-                response_line(&pending.spelled_id, "error", &error),
-            ),
+            _ => {
+                let line = response_line(&pending.spelled_id, "error", &error);
+                send(out, Client, line);
+                self.refusals.end_call(pending.request, Ending::Error);
+            }
         }
     }
 
@@ -126,12 +132,14 @@ impl<S: Stores> Router<S> {
 
     pub fn reload_policy(&mut self, out: &mut Outputs<'_>) {
         // An edit can hide a tool or bring one back.
-        if self.pipeline.reload_policy(&mut self.stores)
-            && self.pipeline.settings.options.enforce
-            && self.pipeline.is_open()
-        {
-            self.notifier
-                .announce("tools", &self.pending[Client as usize], out);
+        if self.pipeline.reload_policy(&mut self.stores) && self.pipeline.is_open() {
+            (self.notifier).announce("tools", &self.pending[Client as usize], out);
+        }
+    }
+
+    pub fn reload_administrator_policy(&mut self, out: &mut Outputs<'_>) {
+        if self.pipeline.reload_administrator_policy(&mut self.stores) && self.pipeline.is_open() {
+            (self.notifier).announce("tools", &self.pending[Client as usize], out);
         }
     }
 
@@ -242,6 +250,7 @@ impl<S: Stores> Router<S> {
                     }
                     _ => {}
                 }
+                self.refusals.end_call(pending.request, ending_of(message));
                 send(
                     out,
                     asker,
@@ -271,7 +280,11 @@ impl<S: Stores> Router<S> {
         if message.kind != Kind::Notification {
             self.era = message.era();
         }
-        client_request(message)
+        self.caller.note_client(message, &mut self.stores);
+        Request {
+            conversation: self.caller.conversation(message, &self.pipeline.scanner),
+            ..client_request(message)
+        }
     }
 
     /// Why the protocol's own state keeps a request or a notification from being passed on.
@@ -320,6 +333,7 @@ impl<S: Stores> Router<S> {
         }
         if let Kind::Request(id) = &message.kind {
             request.shorten();
+            request.sent_at = (request.kind == RequestKind::Call).then(Instant::now);
             let Asker {
                 spelled_id, era, ..
             } = self.asker(from, &message);
@@ -350,8 +364,10 @@ impl<S: Stores> Router<S> {
     /// Forgets a cancelled request, which may never be answered.
     fn cancel(&mut self, from: Side, id: &Id) {
         let own = &mut self.pending[from as usize];
-        let is_own = (own.get(id)).is_some_and(|pending| !pending.request.kind.is_own())
-            && own.remove(id).is_some();
+        let is_own = (own.get(id)).is_some_and(|pending| !pending.request.kind.is_own());
+        if is_own && let Some(pending) = own.remove(id) {
+            self.refusals.end_call(pending.request, Ending::Cancelled);
+        }
         // A server of the 2026 era makes no requests. It cancels only to end a subscription.
         if from == Client || !is_own {
             self.notifier.unsubscribe(id);

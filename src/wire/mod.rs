@@ -20,3 +20,4 @@ pub use partial::PartialEnvelope;
 pub use reader::{ParseError, Reader, content};
 pub use response::{error_line, response_line};
 pub use side::Side;
+pub use surrogates::repair as repair_surrogates;

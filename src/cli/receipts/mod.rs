@@ -8,11 +8,12 @@ mod verify;
 
 use std::collections::VecDeque;
 use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::output::{self, COMMAND};
 use super::{Context, Outcome};
-use crate::receipt::{Counts, Filter, PublicKey, Reader, ReceiptError, Summary};
+use crate::receipt::{Counts, Filter, PublicKey, Reader, ReceiptError, Summary, project_of};
 use table::Table;
 
 pub use period::Period;
@@ -38,6 +39,14 @@ pub struct Args {
     #[arg(long, value_name = "NAME")]
     tool: Option<String>,
 
+    /// Show only this client, such as claude-code or codex
+    #[arg(long, value_name = "NAME")]
+    client: Option<String>,
+
+    /// Show only this project: its folder, or that folder's name
+    #[arg(long, value_name = "FOLDER")]
+    project: Option<PathBuf>,
+
     /// Show only what was denied, withheld, masked or held, or would have been
     #[arg(long)]
     denied: bool,
@@ -58,7 +67,7 @@ pub struct Args {
     summary: bool,
 
     /// Check every hash and signature; exit 1 if a row was edited, removed or reordered
-    #[arg(long, conflicts_with_all = ["server", "tool", "denied", "since", "today", "limit", "follow", "summary"])]
+    #[arg(long, conflicts_with_all = ["server", "tool", "client", "project", "denied", "since", "today", "limit", "follow", "summary"])]
     verify: bool,
 
     /// Verify against this public key, instead of the key in the state root
@@ -77,6 +86,8 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     let filter = Filter {
         server: args.server.clone(),
         tool: args.tool.clone(),
+        client: args.client.clone(),
+        project: (args.project.as_deref()).map(|path| project_filter(path, context)),
         denied: args.denied,
         since: args.period.start()?,
     };
@@ -121,6 +132,18 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         say!("These are the last {limit}; {COMMAND}--limit 0{COMMAND:#} shows all.");
     }
     Ok(0)
+}
+
+/// A path to a folder stands for the project that the folder is in. A bare name stays as it is.
+fn project_filter(path: &Path, context: &Context) -> PathBuf {
+    let is_name = path.file_name() == Some(path.as_os_str()) && path != Path::new("~");
+    match context.resolve(path) {
+        Ok(folder) if !is_name => {
+            let folder = dunce::canonicalize(&folder).unwrap_or(folder);
+            project_of(&folder, &context.host).into()
+        }
+        _ => path.to_owned(),
+    }
 }
 
 fn print_none(is_filtered: bool, context: &Context) {

@@ -45,6 +45,10 @@ impl Table {
 
     /// The line for `row`, after any headings that are due.
     pub fn lines(&mut self, row: &Row) -> String {
+        // A call's line says how it ended only if that was not as usual.
+        if row.outcome() == Outcome::Ended && row.ending.as_deref() == Some("ok") {
+            return String::new();
+        }
         self.fit(row);
         let columns =
             |texts: [_; 3]| [0, 1, 2].map(|column| Cell(texts[column], self.widths[column]));
@@ -67,6 +71,12 @@ impl Table {
             _ => GOOD,
         };
         let mut reason = row.reasons().map(visible).collect::<Vec<_>>().join(", ");
+        if let Some((ending, duration)) = row.ending.as_deref().zip(row.duration_ms)
+            && !["ok", "withheld", "unanswered"].contains(&ending)
+        {
+            reason = format!("{reason} ({} after {duration} ms)", visible(ending));
+            reason = reason.trim_start().to_owned();
+        }
         if let Some(count) = row.count {
             reason += &format!(" ({count} more)");
         }
@@ -98,6 +108,7 @@ fn cells(row: &Row) -> [&str; 3] {
         Outcome::Masked if row.tool.is_empty() => "masked",
         Outcome::Masked => "ran, masked",
         Outcome::Unanswered => "no answer",
+        Outcome::Ended => "ended",
         Outcome::Held => "held",
         Outcome::Recorded => "recorded",
         Outcome::Approved => "approved",

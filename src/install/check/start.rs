@@ -6,13 +6,18 @@ use super::row::{Protection, Row};
 use crate::install::inspect::launch::finds_program;
 use crate::install::inspect::{EntryView, Record, notes};
 use crate::install::note::{Code, Note};
-use crate::policy::Policy;
+use crate::policy::{Policy, administrator_policy, locate};
 use crate::proxy_args::{Launch, ProxyArgs};
 
 /// Adds to `row` each file that the entry needs and lacks. Where the client may see other files than
 /// we do, that is advice and not a problem.
 pub fn check_start(view: EntryView, record: Option<&Record>, launch: &Launch, row: &mut Row) {
-    let EntryView { config, entry, .. } = view;
+    let EntryView {
+        config,
+        entry,
+        inspector,
+        ..
+    } = view;
     let ProxyArgs {
         options,
         http,
@@ -49,11 +54,24 @@ pub fn check_start(view: EntryView, record: Option<&Record>, launch: &Launch, ro
             format!("its command {shown} was not found; install it, or correct the entry");
         report(is_sure, Note::new(Code::CommandMissing, message));
     }
+    match administrator_policy() {
+        Ok(None) => {}
+        // A runtime from before administrators' policies would ignore the file.
+        Ok(Some(_)) if row.state == Protection::Portable => {}
+        Ok(Some(_)) => {
+            let note = notes::older_runtime(inspector);
+            note.into_iter().for_each(|note| report(true, note));
+        }
+        Err(error) => {
+            let message = format!("every call is denied until the administrator acts: {error}");
+            report(true, Note::new(Code::PolicyInvalid, message));
+        }
+    }
     if let Some(path) = options.policy.as_deref().filter(|path| !has_variable(path))
-        && let Err(error) = Policy::load(launch.cwd.join(path))
+        && let file = locate(path, &launch.cwd, inspector.host, inspector.state)
+        && let Err(error) = Policy::load(&file)
     {
-        let is_sure =
-            path.is_absolute() || config.project.is_some() || launch.cwd.join(path).exists();
+        let is_sure = path.is_absolute() || config.project.is_some() || file.exists();
         report(
             is_sure,
             Note::new(

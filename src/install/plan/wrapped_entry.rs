@@ -15,7 +15,7 @@ use crate::install::inspect::skip_reason::{list_conflict, recorded_elsewhere, sk
 use crate::install::inspect::{EntryView, Record, credentials, notes};
 use crate::install::note::{Code, Note};
 use crate::install::runtime::Runtime;
-use crate::policy::Policy;
+use crate::policy::{Policy, relative_to_project};
 use crate::proxy_args::ProxyArgs;
 use crate::state::StateRoot;
 
@@ -150,6 +150,13 @@ impl<'o> WrappedEntry<'o> {
                 )
             })?,
         };
+        if let (PORTABLE, Some(project)) = (program.as_str(), &view.config.project)
+            && view.in_client().directory().starts_with(project)
+            && let Some(path) = &mut wrapper.options.policy
+            && let Some(relative) = relative_to_project(path, project)
+        {
+            *path = relative;
+        }
         let inner = wrapper
             .command
             .iter()

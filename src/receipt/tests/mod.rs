@@ -1,4 +1,5 @@
 mod chain;
 mod health;
 mod scratch;
+mod shared;
 mod traffic;

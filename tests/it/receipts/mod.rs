@@ -1,5 +1,7 @@
 //! The audit log, from a running proxy to `sunglasses receipts`.
 
+mod origin;
+
 use std::path::PathBuf;
 use std::process::Stdio;
 
@@ -174,7 +176,7 @@ fn verify_says_where_a_row_was_edited() {
             .replacen("deny", "allow", 1),
     )
     .unwrap();
-    let place = format!("{}, line 3", log.file_name().unwrap().display());
+    let place = format!("{}, line 4", log.file_name().unwrap().display());
     sandbox
         .run(&["receipts", "--verify"])
         .exits(1)
@@ -186,7 +188,7 @@ fn verify_says_where_a_row_was_edited() {
         .json();
     assert_eq!(
         outline(report["faults"].as_array().unwrap(), &["line"]),
-        ["3"]
+        ["4"]
     );
 }
 
@@ -336,11 +338,18 @@ fn follow_prints_rows_as_they_are_written() {
         .spawn()
         .unwrap();
     let mut output = Peer::of(&mut follow);
-    let mut rows = vec![output.receive()];
+    // A call that is printed before it has ended is followed by its `result` row.
+    let mut next_call = || loop {
+        let row = output.receive();
+        if row["kind"] == "call" {
+            break row;
+        }
+    };
+    let mut rows = vec![next_call()];
     assert_passes(&mut proxy, "after", json!({}));
-    rows.push(output.receive());
+    rows.push(next_call());
     assert_passes(&mut start(&sandbox, "mail"), "elsewhere", json!({}));
-    rows.push(output.receive());
+    rows.push(next_call());
     follow.kill().and_then(|()| follow.wait()).unwrap();
     assert_eq!(outline(&rows, &["tool"]), ["before", "after", "elsewhere"]);
 }

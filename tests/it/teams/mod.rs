@@ -1,1 +1,4 @@
-//! The lock file, `check` and shared policies.
+//! What a team shares: an administrator's policy, a lock, the check in CI, and exported receipts.
+
+#[cfg(target_os = "linux")]
+mod administrator;

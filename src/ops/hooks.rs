@@ -1,0 +1,1 @@
+//! Installs and removes the hooks of clients.

@@ -1,0 +1,1 @@
+//! What `setup` finds and changes.
