@@ -43,7 +43,7 @@ impl Server {
         cwd: &Path,
         env: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Server {
-        let words = wrapper.server_words();
+        let words = wrapper.identifying_words();
         let directory = (wrapper.url.is_none() && depends_on_directory(&words, cwd))
             .then(|| dunce::canonicalize(cwd).unwrap_or_else(|_| cwd.to_owned()))
             .map(|directory| PathBuf::from(&*directory.to_string_lossy()));

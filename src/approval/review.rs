@@ -7,7 +7,7 @@ use super::item::{Item, ItemKind};
 use super::pins::Pins;
 
 /// Everything that a server has offered to some clients, beside what is approved already.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Review {
     pub server: Server,
     pub snapshots: Vec<String>,
@@ -42,6 +42,15 @@ impl Pins {
         self.variants.iter().flat_map(|((kind, _), pins)| {
             let reviewed = pins.iter().filter(|pin| pin.is_reviewed);
             reviewed.filter_map(|pin| Item::parse(*kind, pin.descriptor.get()).ok())
+        })
+    }
+
+    /// Whether `item` is approved on the terms that changes to its dates and times are ignored.
+    pub fn ignores_times(&self, item: &Item) -> bool {
+        let pins = self.variants.get(&(item.kind, item.name.clone()));
+        (pins.into_iter().flatten()).any(|pin| {
+            pin.ignores_times
+                && Item::parse(item.kind, pin.descriptor.get()).is_ok_and(|it| it == *item)
         })
     }
 }

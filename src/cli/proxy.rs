@@ -75,6 +75,7 @@ pub fn run(mut args: Args, context: &Context) -> Outcome {
         host: &host,
         state: &context.state,
         commands: &commands,
+        trial: None,
     };
     let code = proxy::run(ProxyConfig { address, policy })?;
     // Only Windows has codes that do not fit, and a failure must not become a success.

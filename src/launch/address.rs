@@ -1,6 +1,7 @@
 //! Where a server is and how it is started, and what follows from that. The proxy and the probe
 //! both go by this, so they agree on a server's id and on its secrets.
 
+use super::packages::Pin;
 use super::spec::LaunchSpec;
 use crate::approval::Server;
 use crate::commands::Commands;
@@ -17,6 +18,8 @@ pub struct Address<'a> {
     pub host: &'a Host,
     pub state: &'a StateRoot,
     pub commands: &'a Commands,
+    /// Code to start in place of the server's pin, so that it can be reviewed before it is pinned.
+    pub trial: Option<&'a Pin>,
 }
 
 impl Address<'_> {

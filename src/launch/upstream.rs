@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::address::Address;
 use super::confine::{ConfineError, Hints, Sandbox};
+use super::packages::{self, PinError};
 use super::process::{Pipes, Tree};
 use super::spec::LaunchSpec;
 use crate::approval::Server;
@@ -42,6 +43,13 @@ pub enum StartError {
     Rules(#[from] RuleError),
     #[error(transparent)]
     Secret(#[from] crate::secrets::SecretError),
+    #[error(transparent)]
+    Pin(#[from] PinError),
+    #[error("{source}. To rebuild it from its lock, {instruction}")]
+    PinDamaged {
+        source: PinError,
+        instruction: String,
+    },
     #[error("cannot set up the proxy: {0}")]
     System(#[from] io::Error),
 }
@@ -81,6 +89,7 @@ impl Upstream {
             host,
             state,
             commands,
+            ..
         } = address;
         let Some(spec) = address.spec() else {
             let login_command = commands.format(&["login", &remote::login_id(wrapper)]);
@@ -217,6 +226,15 @@ fn spawn(
 ) -> Result<(Tree, Pipes, Option<Box<Sandbox>>), StartError> {
     let id = Server::identify(address.args, &address.host.cwd, []).id;
     let mut spec = entry.clone();
+    packages::apply(&mut spec, &id, address.state, address.trial).map_err(
+        |source| match source {
+            PinError::Damaged(_) => StartError::PinDamaged {
+                source,
+                instruction: address.commands.instruction(&["approve", &id]),
+            },
+            other => other.into(),
+        },
+    )?;
     let refusal = |source| StartError::Confine {
         source,
         instruction: address.commands.instruction(&["confine", &id, "--off"]),

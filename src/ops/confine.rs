@@ -126,7 +126,7 @@ pub fn plan(
     if change.off {
         return Ok(planned);
     }
-    let is_pinned = false;
+    let is_pinned = crate::launch::packages::pin_of(state, &server.id)?.is_some();
     start.subject(is_pinned).check()?;
     let before = stored
         .filter(|it| !it.is_off())

@@ -110,6 +110,7 @@ impl Gateway {
                 host: &host,
                 state: &state,
                 commands: &commands,
+                trial: None,
             };
             super::supervisor::run(ProxyConfig { address, policy })
         };

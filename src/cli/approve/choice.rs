@@ -18,9 +18,22 @@ pub struct Choice {
     /// Approve all tools but these
     #[arg(long, value_name = "TOOL", value_delimiter = ',')]
     pub except: Vec<String>,
+
+    /// Whether the review has another purpose than to reconsider the tools that were left out.
+    #[arg(skip)]
+    keeps_left_out: bool,
 }
 
 impl Choice {
+    /// Every tool but `except` and those that were left out earlier.
+    pub fn as_before(except: Vec<String>) -> Choice {
+        Choice {
+            only: Vec::new(),
+            except,
+            keeps_left_out: true,
+        }
+    }
+
     pub fn is_all(&self) -> bool {
         self.only.is_empty() && self.except.is_empty()
     }
@@ -55,7 +68,10 @@ impl Choice {
 
     pub fn consent<'a>(&'a self, review: &'a Review, relative: Option<&Pins>) -> Consent<'a> {
         // What was left out stays out when something else is the reason for this review.
-        let earlier = review.pins.as_ref().filter(|_| review.waits()).or(relative);
+        let earlier = review.pins.as_ref();
+        let earlier = earlier
+            .filter(|_| self.keeps_left_out || review.waits())
+            .or(relative);
         let is_chosen = |item: &&Item| match self.only.is_empty() {
             _ if item.kind != ItemKind::Tool => true,
             _ if self.except.contains(&item.name) => false,

@@ -13,7 +13,11 @@ pub struct Findings<'a> {
     pub users: BTreeSet<String>,
     /// The unapproved items that raise a flag, whether or not their text has been read before.
     pub flags: BTreeMap<&'a Item, BTreeSet<Flag>>,
+    /// More lines for the head of the page, each with its label.
+    pub facts: Vec<Fact>,
 }
+
+pub type Fact = (&'static str, String);
 
 impl<'a> Findings<'a> {
     /// The tools of `approvals` and of the other reviews in `batch` count as other servers' tools.
@@ -52,6 +56,7 @@ impl<'a> Findings<'a> {
             review,
             users,
             flags: texts.filter_map(flagged).collect(),
+            facts: Vec::new(),
         }
     }
 

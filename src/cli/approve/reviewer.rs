@@ -1,7 +1,9 @@
 //! Puts reviews before a person one by one, asks, and records exactly what was shown.
 
+use std::collections::BTreeMap;
+
 use super::choice::Choice;
-use super::findings::Findings;
+use super::findings::{Fact, Findings};
 use super::known::Known;
 use super::overview;
 use super::page::Page;
@@ -12,9 +14,22 @@ use crate::cli::context::{Context, now_ms};
 use crate::cli::error::Failure;
 use crate::cli::output::{CAUTION, GOOD, HEADING};
 use crate::cli::prompt::Terminal;
-use crate::ops::approve::Entries;
+use crate::launch::Offers;
+use crate::launch::packages::{self, Trial};
+use crate::ops::approve::{Entries, switch};
 use crate::receipt::Kind;
 use crate::scan::Scanner;
+use crate::text::{count, visible};
+
+/// What a yes decides about a server besides its words.
+#[derive(Default)]
+pub struct Terms {
+    pub facts: Vec<Fact>,
+    /// The code that the server is to be pinned to.
+    pub trial: Option<Trial>,
+    /// What that code offers, unless it has been stored already.
+    pub offers: Offers,
+}
 
 pub struct Reviewer<'a> {
     terminal: &'a Terminal,
@@ -25,6 +40,8 @@ pub struct Reviewer<'a> {
     /// The overview, which opens the first page so that the pager does not scroll it away.
     opening: Vec<String>,
     has_overview: bool,
+    /// By server id.
+    pub terms: BTreeMap<String, Terms>,
 }
 
 impl<'a> Reviewer<'a> {
@@ -42,12 +59,42 @@ impl<'a> Reviewer<'a> {
             known: Known::approved_in(&approvals(context, scanner)?),
             opening: Vec::new(),
             has_overview: false,
+            terms: BTreeMap::new(),
         })
     }
 
     /// Asks about each review, those with flags first. Returns how many were approved.
     pub fn decide_all(&mut self, reviews: &[Review], choice: &Choice) -> Result<usize, Failure> {
         reviews.iter().try_for_each(|review| choice.check(review))?;
+        let mut approved = 0;
+        for findings in &self.introduce(reviews)? {
+            match self.decide(findings, choice.clone())? {
+                true => approved += 1,
+                false => say!("Not approved; nothing was recorded."),
+            }
+        }
+        Ok(approved)
+    }
+
+    /// Shows each review as `choice_for` would decide it, and says whether all were read to the end.
+    pub fn show_all(
+        &mut self,
+        reviews: &[Review],
+        choice_for: impl Fn(&Review) -> Choice,
+    ) -> Result<bool, Failure> {
+        let approvals = approvals(self.context, self.scanner)?;
+        for findings in &self.introduce(reviews)? {
+            let (review, choice) = (findings.review, choice_for(findings.review));
+            let relative = review.relative(&approvals);
+            if !self.show(findings, relative, &choice.consent(review, relative))? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Puts the reviews with flags first, and prepares the overview if there are several.
+    fn introduce<'r>(&mut self, reviews: &'r [Review]) -> Result<Vec<Findings<'r>>, Failure> {
         let mut servers = self.findings(reviews)?;
         servers.sort_by_key(|findings| findings.flags.is_empty());
         self.has_overview = servers.len() > 1;
@@ -55,17 +102,7 @@ impl<'a> Reviewer<'a> {
             let approvals = approvals(self.context, self.scanner)?;
             self.opening = overview::render(&servers, &approvals, self.terminal.width());
         }
-        let mut approved = 0;
-        for findings in &servers {
-            match self.decide(findings, choice.clone())? {
-                true => approved += 1,
-                false => say!("Not approved; nothing was recorded."),
-            }
-        }
-        if approved > 0 {
-            say!("A running proxy picks this up at once; a client that gave up needs a restart.");
-        }
-        Ok(approved)
+        Ok(servers)
     }
 
     /// Shows the words that were pinned without a review, because the approval is older than pins
@@ -98,7 +135,11 @@ impl<'a> Reviewer<'a> {
         let (approvals, mut users) = (approvals(self.context, self.scanner)?, self.entries.users());
         let findings = reviews.iter().map(|review| {
             let users = users.remove(&review.server.id).unwrap_or_default();
-            Findings::new(review, users, (&approvals, reviews), self.scanner)
+            let terms = self.terms.get(&review.server.id);
+            Findings {
+                facts: terms.map(|terms| terms.facts.clone()).unwrap_or_default(),
+                ..Findings::new(review, users, (&approvals, reviews), self.scanner)
+            }
         });
         Ok(findings.collect())
     }
@@ -110,9 +151,16 @@ impl<'a> Reviewer<'a> {
         if !self.show(findings, relative, &choice.consent(review, relative))? {
             return Ok(false);
         }
+        let trial = self
+            .terms
+            .get(&review.server.id)
+            .and_then(|it| it.trial.as_ref());
+        let version = trial.map(|trial| trial.pin.lock.version());
+        // A server that is approved already is here for the sake of its new code.
+        let upgrade = version.filter(|_| review.pins.is_some());
         loop {
             let consent = choice.consent(review, relative);
-            let question = question(&consent, &label, self.terminal.width());
+            let question = question(&consent, &label, upgrade, self.terminal.width());
             let answer = self.terminal.ask(&question)?.unwrap_or_default();
             if answer == "y" || answer == "yes" {
                 break;
@@ -135,10 +183,29 @@ impl<'a> Reviewer<'a> {
             page.rows.iter().for_each(|row| say!("{row}"));
         }
         let consent = choice.consent(review, relative);
-        Store::new(&self.context.state).approve(review, &consent, now_ms())?;
-        let server = review.server.id_and_name();
-        (self.context).record(Kind::Approval, server, "approved", None, &review.snapshots);
-        say!("{GOOD}Approved {label}.{GOOD:#}");
+        let (store, server) = (Store::new(&self.context.state), &review.server);
+        // The pin comes first, so that no start finds the approval without it.
+        let carried =
+            trial.map(|trial| switch(server, trial, &self.context.host, &self.context.state));
+        let carried = carried.transpose()?;
+        store.approve(review, &consent, now_ms())?;
+        for (profile, offer) in self.terms.get(&server.id).iter().flat_map(|it| &it.offers) {
+            store.keep(server, profile, offer)?;
+        }
+        let reason = upgrade.map_or("approved", |_| "upgraded");
+        (self.context).record(
+            Kind::Approval,
+            server.id_and_name(),
+            reason,
+            None,
+            &review.snapshots,
+        );
+        if upgrade.is_none() {
+            say!("{GOOD}Approved {label}.{GOOD:#}");
+        }
+        if let Some((version, carried)) = version.zip(carried) {
+            announce_switch(&label, version, carried);
+        }
         Ok(true)
     }
 
@@ -166,12 +233,38 @@ impl<'a> Reviewer<'a> {
     }
 }
 
+impl Drop for Reviewer<'_> {
+    /// A tree that was built for a review and got no yes is of no more use.
+    fn drop(&mut self) {
+        for (server_id, _) in self.terms.iter().filter(|(_, terms)| terms.trial.is_some()) {
+            _ = packages::discard_unused(&self.context.state, server_id);
+        }
+    }
+}
+
+/// Says which code a server runs from now on, and how many files of its data have followed it.
+pub fn announce_switch(label: &str, version: &str, carried: usize) {
+    let data = match carried {
+        0 => String::new(),
+        files => format!(" Its data was carried over ({}).", count(files, "file")),
+    };
+    say!(
+        "{GOOD}{label} runs {} from its next start on.{GOOD:#}{data}",
+        visible(version)
+    );
+}
+
 /// Such as "Approve the instructions and 1 tool of notes? [y/N] ".
-fn question(consent: &Consent<'_>, label: &str, width: usize) -> String {
+fn question(consent: &Consent<'_>, label: &str, upgrade: Option<&str>, width: usize) -> String {
     const ENDING: &str = " [y/N] ";
     let what = tally(consent.approved.iter().copied());
-    let what = what.map_or_else(String::new, |what| format!("{what} of "));
-    let mut text = format!("{HEADING}Approve {what}{label}?{HEADING:#}");
+    let text = match (upgrade.map(visible), what) {
+        (None, None) => format!("Approve {label}?"),
+        (None, Some(what)) => format!("Approve {what} of {label}?"),
+        (Some(version), None) => format!("Pin {label} to {version}?"),
+        (Some(version), Some(what)) => format!("Pin {label} to {version}, and approve {what}?"),
+    };
+    let mut text = format!("{HEADING}{text}{HEADING:#}");
     let mut tools = (consent.approved.iter()).filter(|item| item.kind == ItemKind::Tool);
     if tools.nth(1).is_some() {
         text += " (or answer: except TOOL, TOOL)";

@@ -77,6 +77,9 @@ impl<'a> Screen<'a> {
                 change => self.page.fact("Change", &change),
             }
         }
+        for (label, text) in &self.findings.facts {
+            self.page.fact(label, &visible(text));
+        }
     }
 
     /// `sibling` is the variant of the same item that was shown just before.

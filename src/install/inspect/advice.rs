@@ -1,10 +1,10 @@
 //! What is worth changing in a config although nothing is broken.
 
 use super::opened::Opened;
-use crate::client::{Entry, is_reference};
-use crate::config::{Syntax, Target};
+use crate::client::Entry;
+use crate::config::Syntax;
 use crate::install::note::{Code, Note};
-use crate::proxy_args::{ProxyArgs, is_credential_header};
+use crate::proxy_args::ProxyArgs;
 use crate::runner::{Kind, Runner, program_name};
 use crate::scan::Scanner;
 
@@ -30,42 +30,7 @@ pub fn on_entry(entry: &Entry, wrapper: &ProxyArgs, scanner: &Scanner) -> Vec<No
         .iter()
         .map(|word| word.to_string_lossy().into_owned())
         .collect();
-    let headers = match &entry.server.target {
-        Target::Remote(remote) => &remote.headers[..],
-        _ => &[],
-    };
-    let is_secret = |name: &str, value: &str| {
-        let mut found = Vec::new();
-        scanner.scan_member(Some(name), value, &mut found);
-        !found.is_empty() || (value.contains("://") && is_secret_url(value, scanner))
-    };
-    let is_credential = |name: &String| wrapper.credential_variables().any(|known| known == name);
-    let variables = (entry.server.env.iter())
-        .filter(|(name, _)| wrapper.url_variable.as_ref() != Some(name))
-        .filter(|(name, value)| is_credential(name) || is_secret(name, value));
-    let headers = (headers.iter())
-        .filter(|(name, value)| is_credential_header(name) || is_secret(name, value));
-    let mut places: Vec<&str> = (variables.chain(headers))
-        .filter(|(_, value)| !value.is_empty() && !is_reference(value))
-        .map(|(name, _)| name.as_str())
-        .collect();
-    places.extend((scanner.mask_command(&words) != words).then_some("its arguments"));
-    places.extend(
-        wrapper
-            .url
-            .iter()
-            .filter(|url| is_secret_url(url, scanner))
-            .map(|_| "its URL"),
-    );
-
-    let mut advice = Vec::new();
-    if !places.is_empty() {
-        let message = format!(
-            "a credential is in plain text in {}; keep it in a variable or a secret store",
-            places.join(", ")
-        );
-        advice.push(Note::new(Code::PlaintextCredential, message));
-    }
+    let mut advice = Vec::from_iter(super::credentials::advice(entry, wrapper, scanner));
     let words: Vec<&str> = words.iter().map(String::as_str).collect();
     if let Some(package) = unpinned_package(&words) {
         let message = format!(
@@ -75,10 +40,6 @@ pub fn on_entry(entry: &Entry, wrapper: &ProxyArgs, scanner: &Scanner) -> Vec<No
         advice.push(Note::new(Code::UnpinnedPackage, message));
     }
     advice
-}
-
-pub fn is_secret_url(url: &str, scanner: &Scanner) -> bool {
-    scanner.mask_command(&[url.to_owned()]) != [url]
 }
 
 /// The package that a runner such as `npx` fetches, if no exact version is given.

@@ -1,23 +1,14 @@
-//! Finds the servers to review, starts them to see what they offer, and builds their reviews.
+//! Finds the servers to review and their entries, and builds their reviews.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::Mutex;
-use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::time::{Duration, Instant};
 
 use crate::approval::{Item, Review, Server, Status, Store};
-use crate::commands::Commands;
 use crate::host::Host;
-use crate::launch::{Address, Offers, ProbeError, probe};
+use crate::launch::Offers;
 use crate::proxy_args::Launch;
 use crate::scan::Scanner;
 use crate::state::{StateError, StateRoot};
-use crate::sync::lock;
-
-/// How many servers start at once. Most are Node or Python, and slow each other down.
-const AT_ONCE: usize = 4;
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(5);
 
 /// A server to review.
 pub struct Candidate {
@@ -48,12 +39,6 @@ pub enum FindError {
     },
     #[error(transparent)]
     State(#[from] StateError),
-}
-
-/// What happens while servers are probed. Each is known by its place among the launches.
-pub enum Progress {
-    Waiting(Duration),
-    Finished(usize),
 }
 
 impl Entries<'_> {
@@ -110,6 +95,27 @@ impl Entries<'_> {
             }
         }
         Ok(found)
+    }
+
+    /// Every server that has an entry.
+    pub fn all(&self) -> Result<Vec<Candidate>, StateError> {
+        let ours = self
+            .launches
+            .iter()
+            .filter(|launch| self.state_of(launch) == *self.state);
+        self.candidates(ours.collect())
+    }
+
+    /// The entry that a server has run under, preferring one that is enabled and the user's own.
+    pub fn entry_of(&self, server_id: &str) -> Option<&Launch> {
+        let starts_it = |launch: &&Launch| {
+            let servers = Store::new(self.state)
+                .servers_of(launch)
+                .unwrap_or_default();
+            self.state_of(launch) == *self.state && servers.iter().any(|it| it.id == server_id)
+        };
+        let entries = self.launches.iter().filter(starts_it);
+        entries.min_by_key(|launch| (launch.disabled, launch.from_project))
     }
 
     /// The clients that have an entry for each server, by server id.
@@ -180,7 +186,7 @@ impl Entries<'_> {
 }
 
 impl Candidate {
-    fn without_entry(server: Server) -> Candidate {
+    pub fn without_entry(server: Server) -> Candidate {
         Candidate {
             server,
             launch: None,
@@ -222,51 +228,4 @@ impl Candidate {
             .review(self.server, captures, fresh, Some(scanner))
             .map(Some)
     }
-}
-
-/// Probes several servers at once, each as its client would start it.
-pub fn probe_all(
-    launches: &[Option<&Launch>],
-    timeout: Duration,
-    (host, state, commands): (&Host, &StateRoot, &Commands),
-    mut report: impl FnMut(Progress),
-) -> Vec<Option<Result<Offers, ProbeError>>> {
-    let mut results: Vec<_> = launches.iter().map(|_| None).collect();
-    let queue =
-        Mutex::new((launches.iter().enumerate()).filter_map(|(at, launch)| Some((at, (*launch)?))));
-    let (sender, finished) = channel();
-    std::thread::scope(|scope| {
-        for _ in 0..AT_ONCE {
-            let (sender, next) = (sender.clone(), || lock(&queue).next());
-            scope.spawn(move || {
-                while let Some((at, launch)) = next() {
-                    let host = Host {
-                        cwd: launch.cwd.clone(),
-                        env: launch.environment(host),
-                        ..host.clone()
-                    };
-                    let address = Address {
-                        args: &launch.wrapper,
-                        host: &host,
-                        state,
-                        commands,
-                    };
-                    _ = sender.send((at, probe(address, timeout)));
-                }
-            });
-        }
-        drop(sender);
-        let started = Instant::now();
-        loop {
-            match finished.recv_timeout(PROGRESS_INTERVAL) {
-                Err(RecvTimeoutError::Timeout) => report(Progress::Waiting(started.elapsed())),
-                Err(RecvTimeoutError::Disconnected) => break,
-                Ok((at, result)) => {
-                    results[at] = Some(result);
-                    report(Progress::Finished(at));
-                }
-            }
-        }
-    });
-    results
 }
