@@ -23,6 +23,7 @@ mod config;
 mod digest;
 
 mod guard;
+mod hook;
 mod host;
 mod install;
 mod launch;

@@ -8,9 +8,9 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use super::context::Context;
 use super::error::{Failure, Outcome};
 use super::{
-    allow, approve, check, clients, confine, confirm, demo, doctor, install, layout, list, lock,
-    login, output, pause, policy, proxy, receipts, reference, revoke, scan, secrets, uninstall,
-    upgrade,
+    allow, approve, check, clients, confine, confirm, demo, doctor, hook, install, layout, list,
+    lock, login, output, pause, policy, proxy, receipts, reference, revoke, scan, secrets, setup,
+    uninstall, upgrade,
 };
 use crate::proxy_args::ProxyArgs;
 use crate::text::cause;
@@ -34,12 +34,13 @@ struct Cli {
 
 const GETTING_STARTED: &str = "\
 Getting started:
-  sunglasses install --all    wrap every server of every client
-  sunglasses approve          review their tools
+  sunglasses setup            guard every client, and review its servers
+  sunglasses list             see what is protected
   sunglasses doctor           check that all is sound";
 
 #[derive(Subcommand)]
 enum Command {
+    Setup(setup::Args),
     Install(install::Args),
     Uninstall(uninstall::Args),
     List(list::Args),
@@ -62,6 +63,7 @@ enum Command {
     Logout(login::LogoutArgs),
     Clients(clients::Args),
     Proxy(proxy::Args),
+    Hook(hook::Args),
     Demo(demo::Args),
     Completions(reference::CompletionsArgs),
     Man(reference::ManArgs),
@@ -140,10 +142,13 @@ impl Command {
             context.note_older_runtime();
         }
         match self {
+            Command::Setup(args) => setup::run(args, context),
+            Command::Hook(args) => hook::run(args, context),
             Command::Install(args) => install::run(args, context),
             Command::Uninstall(args) => uninstall::run(args, context),
             Command::List(args) => list::run(args, context),
             Command::Doctor(args) => doctor::run(args, context),
+            Command::Approve(args) if args.lock => lock::approve(context),
             Command::Approve(args) => approve::run(args, context),
             Command::Revoke(args) => revoke::run(args, context),
             Command::Allow(args) => allow::run(args, context),

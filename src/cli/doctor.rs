@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::layout::{Remark, heading, masked, print_remark};
-use super::list::{report_unreadable, to_json};
+use super::list::{hooks, report_unreadable, to_json};
 use super::output::{self, BAD, CAUTION, COMMAND, GOOD};
 use super::selection::{Selection, explain};
 use super::{Context, Outcome, self_test};
@@ -14,7 +14,7 @@ use crate::ops::inventory::Inventory;
 use crate::text::{count, visible};
 
 /// Check each wrap against its digests, and test the runtime live
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     /// Refresh the runtime, wrap again what a client has unwrapped, and mend records and receipts
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, requires = "fix")]
     downgrade: bool,
 
-    /// Also exit with 3 if an enabled server is direct, unapproved or has a layer off
+    /// Also exit with 3 if an enabled server is direct, unapproved or has a layer off, or if hooks are off
     #[arg(long)]
     strict: bool,
 
@@ -43,6 +43,17 @@ Examples:
   sunglasses doctor --strict --scope project    in CI
 
 Exits with 0 if every check passed, 1 if one failed and 2 if a config is unreadable.";
+
+/// Runs a plain `doctor`.
+pub fn check(selection: Selection, context: &Context) -> Outcome {
+    run(
+        Args {
+            selection,
+            ..Args::default()
+        },
+        context,
+    )
+}
 
 pub fn run(args: Args, context: &Context) -> Outcome {
     let (host, state, selector) = (&context.host, &context.state, args.selection.selector());
@@ -72,6 +83,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
             &inspector,
             context,
         );
+        hooks::print(&diagnosis.inventory.hooks, false, context);
         print_general(&diagnosis, &repairs, context);
         self_test::print(&diagnosis.self_test, context);
         print_verdict(&diagnosis, context);
@@ -217,6 +229,13 @@ fn print_verdict(diagnosis: &Diagnosis, context: &Context) {
             "server",
             " not fully protected",
             format!(" (see {})", command("list")),
+        ),
+        (
+            diagnosis.idle_hook_count(),
+            CAUTION,
+            "client",
+            " with hooks that do not guard it",
+            String::new(),
         ),
     ];
     let findings: Vec<String> = (findings.iter().filter(|(n, ..)| *n > 0))

@@ -14,6 +14,7 @@ mod context;
 mod demo;
 mod doctor;
 mod error;
+mod hook;
 mod install;
 mod layout;
 mod list;
@@ -30,6 +31,7 @@ mod scan;
 mod secrets;
 mod selection;
 mod self_test;
+mod setup;
 mod uninstall;
 mod upgrade;
 

@@ -10,7 +10,7 @@ use crate::proxy_args::Launch;
 
 const HEADING: &str = "Choosing configs";
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 pub struct Selection {
     /// This config file; its name and content tell its syntax and shape (repeatable)
     #[arg(long, value_name = "PATH", help_heading = HEADING)]

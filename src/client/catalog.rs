@@ -25,9 +25,35 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    #[cfg(test)]
     pub fn built_in() -> Catalog {
+        Catalog::built_in_of(&|_| true)
+    }
+
+    /// The built-in clients and the user's own, which replace those with the same id.
+    pub fn load(state: &StateRoot) -> Catalog {
+        Catalog::load_some(state, &|_| true)
+    }
+
+    /// The same for one client, where reading all would take too long.
+    pub fn load_only(state: &StateRoot, id: &str) -> Catalog {
+        Catalog::load_some(state, &|known| known.eq_ignore_ascii_case(id))
+    }
+
+    /// The text of a file in `clients/plugins/`.
+    pub fn plugin(name: &str) -> Option<&'static str> {
+        BUILT_IN
+            .get_file(format!("plugins/{name}"))?
+            .contents_utf8()
+    }
+
+    fn built_in_of(is_wanted: &dyn Fn(&str) -> bool) -> Catalog {
         let clients = BUILT_IN.files().filter_map(|file| {
-            let id = file.path().to_str()?.strip_suffix(".toml")?;
+            let id = file
+                .path()
+                .to_str()?
+                .strip_suffix(".toml")
+                .filter(|id| is_wanted(id))?;
             let client = Client::parse(id, file.contents_utf8()?);
             Some(client.expect("a test loads every built-in client"))
         });
@@ -39,15 +65,15 @@ impl Catalog {
         catalog
     }
 
-    /// The built-in clients and the user's own, which replace those with the same id.
-    pub fn load(state: &StateRoot) -> Catalog {
-        let mut catalog = Catalog::built_in();
+    fn load_some(state: &StateRoot, is_wanted: &dyn Fn(&str) -> bool) -> Catalog {
+        let mut catalog = Catalog::built_in_of(is_wanted);
         let mut reject = |path, reason| catalog.errors.push(ClientError { path, reason });
         let names = state.list("clients").unwrap_or_else(|error| {
             reject(state.path("clients"), error.to_string());
             Vec::new()
         });
-        for id in names.iter().filter_map(|name| name.strip_suffix(".toml")) {
+        let ids = names.iter().filter_map(|name| name.strip_suffix(".toml"));
+        for id in ids.filter(|id| is_wanted(id)) {
             let path = state.path(&format!("clients/{id}.toml"));
             let text = read_text(&path).map_err(|error| error.to_string());
             match text.and_then(|text| Client::parse(id, &text)) {
@@ -64,7 +90,8 @@ impl Catalog {
 
     /// Whether the client with this `clientInfo.name` disconnects when its tool list is refused.
     pub fn hangs_up(&self, client_info_name: &str) -> bool {
-        let mut names = self.clients.iter().flat_map(|client| &client.hangs_up_as);
+        let clients = self.clients.iter().filter(|client| client.hangs_up);
+        let mut names = clients.flat_map(|client| &client.known_as);
         names.any(|name| name == client_info_name)
     }
 

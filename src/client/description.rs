@@ -3,16 +3,14 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use super::hooks::Hooks;
+pub(super) use super::lookup::{Evidence, Key, Lookup};
 use super::paths::Template;
 use super::variables::Form;
 use crate::config::Shape;
 
 const FORMAT: u32 = 1;
-
-/// A path of keys into a file, in which `*` stands for any key.
-pub type Key = Vec<String>;
 
 /// One client.
 #[derive(Debug, Deserialize)]
@@ -49,9 +47,16 @@ pub struct Client {
     /// The commands whose packages it checks for malware before it starts them.
     #[serde(default)]
     pub checked_commands: Vec<String>,
-    /// Its names in `clientInfo`, if it disconnects from a server whose tool list is refused.
+    /// Whether it disconnects from a server whose tool list is refused.
     #[serde(default)]
-    pub(super) hangs_up_as: Vec<String>,
+    pub(super) hangs_up: bool,
+    /// Its names in `clientInfo`.
+    #[serde(default)]
+    pub known_as: Vec<String>,
+    /// Whether it reaches files only through servers.
+    #[serde(default)]
+    pub has_no_file_tools: bool,
+    pub hooks: Option<Hooks>,
     /// What a restart takes, where closing it is not enough.
     pub restart: Option<String>,
     pub(super) merge: Option<Merge>,
@@ -191,19 +196,6 @@ pub(super) struct Lists {
     pub name_suffices: bool,
 }
 
-/// A value in one of a client's files.
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Lookup {
-    pub paths: Vec<Template>,
-    /// Without a key, the question is only whether the file exists.
-    #[serde(default)]
-    pub key: Key,
-    /// The values that it is tested for.
-    #[serde(default)]
-    pub is: Vec<Value>,
-}
-
 /// Whose a config is.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, PartialEq, Eq, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -212,20 +204,6 @@ pub enum Scope {
     User,
     /// Files of the project in the working directory
     Project,
-}
-
-/// How well a client's facts are established.
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, PartialEq, Eq)]
-#[serde(rename_all = "lowercase")]
-pub enum Evidence {
-    /// The client was run.
-    Run,
-    /// Its own docs or source say so.
-    Docs,
-    /// Only other tools say so.
-    Peers,
-    #[default]
-    Unstated,
 }
 
 impl Client {

@@ -27,7 +27,7 @@ impl ReadError {
         matches!(self, ReadError::Io { source, .. } if source.kind() == io::ErrorKind::NotFound)
     }
 
-    pub(super) fn parse(path: &Path) -> impl FnOnce(ParseError) -> ReadError {
+    pub fn parse(path: &Path) -> impl FnOnce(ParseError) -> ReadError {
         |source| ReadError::Parse {
             path: path.to_owned(),
             source,

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::description::{Client, Key};
-use super::paths::Template;
+use super::paths::{Template, project_folders};
 use super::read::read_text;
 use crate::config::{Document, Syntax};
 use crate::host::Host;
@@ -104,6 +104,39 @@ impl<'h> Settings<'h> {
         };
         client.trusted.is_empty() || self.trusted_folders(client).iter().any(covers)
     }
+}
+
+/// What keeps `client` from running the hooks in `file`, as a sentence.
+pub fn why_hooks_are_off(client: &Client, file: &Path, host: &Host) -> Option<String> {
+    let (hooks, settings) = (client.hooks.as_ref()?, Settings::new(host));
+    let is_set = |name: &&String| {
+        host.var(name)
+            .is_some_and(|value| !["0", "false"].contains(&value))
+    };
+    if let Some(name) = hooks.off_variables.iter().find(is_set) {
+        return Some(format!("the variable {name} switches its hooks off"));
+    }
+    let is_the_users = settings
+        .files(&hooks.user, &host.cwd)
+        .iter()
+        .any(|known| known == file);
+    if !is_the_users && !settings.trusts(client, &host.cwd) {
+        return Some("it has not been told to trust this project".to_owned());
+    }
+    hooks.off.iter().find_map(|lookup| {
+        let found = project_folders(&host.cwd, host)
+            .into_iter()
+            .flat_map(|folder| settings.find(client, &lookup.paths, &lookup.key, folder));
+        let setting = found
+            .into_iter()
+            .find(|found| lookup.is.contains(&found.value))?;
+        let key = lookup.key.join(".");
+        let (key, file) = (key.trim_end_matches(".*"), host.with_tilde(&setting.file));
+        Some(format!(
+            "`{key}` in {} switches its hooks off",
+            file.display()
+        ))
+    })
 }
 
 /// The empty key gives the whole document.

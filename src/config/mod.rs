@@ -6,6 +6,7 @@ mod error;
 mod filter;
 #[cfg(any(test, fuzzing))]
 mod fuzz;
+mod insert;
 mod json;
 mod lines;
 mod redact;

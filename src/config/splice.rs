@@ -210,7 +210,7 @@ impl Editor<'_> {
     }
 
     /// Removes the children in `run`, which no other run touches.
-    fn remove(&mut self, parent: &Node, run: Range<usize>) -> Option<()> {
+    pub fn remove(&mut self, parent: &Node, run: Range<usize>) -> Option<()> {
         if parent.layout == Layout::Flow {
             return self.remove_between_brackets(parent, run);
         }

@@ -1,4 +1,4 @@
-//! Under `--mask`, replaces each credential in a server's message by a placeholder and says so.
+//! Under `--mask` or `--mask-for`, replaces each credential in a server's message by a placeholder and says so.
 //!
 //! A message that cannot be masked is refused. One that can is scanned again, and then goes through
 //! the credential check like any other.
@@ -19,8 +19,12 @@ use super::request::RequestKind;
 use crate::wire::{Field, Hit, Message, Scan, Splice};
 
 const HOW_TO_TREAT: &str = "The real values are unchanged where they are stored. Keep each placeholder exactly as it is. \
-    It can be written back only to the same line of the same file, through a file server that Sunglasses knows, and the real value is then put back. \
+    It can be written back only to the same line of the same file,";
+/// What follows that where nothing guards the client's own tools, and where our hooks do.
+const WITHOUT_HOOKS: &str = "through a file server that Sunglasses knows, and the real value is then put back. \
     Never use one anywhere else, and never write one with a shell or a built-in tool, which would destroy the real value.";
+const WITH_HOOKS: &str = "with a tool that writes files, and the real value is then put back. \
+    In an edit, leave its line out of the text to be replaced. Anywhere else it is refused.";
 
 #[derive(Default)]
 pub struct Masking {
@@ -29,7 +33,8 @@ pub struct Masking {
 
 impl Check for Masking {
     fn check(&mut self, message: &Message<'_>, context: &mut Context<'_>) -> Verdict {
-        if !context.settings.options.mask {
+        let options = &context.settings.options;
+        if !options.mask && options.mask_for.is_none() {
             return Verdict::Pass;
         }
         self.schemas.learn(message, context.request.kind);
@@ -56,12 +61,14 @@ impl Check for Masking {
             return Verdict::Pass;
         };
         let tool = context.request.tool.as_deref();
-        let splices = replacements(message, &findings, &places)
-            .filter(|splices| !scan.overflowed && self.schemas.allows(tool, message, splices));
+        let may_mask = options.mask || context.stores.may_mask();
+        let splices = replacements(message, &findings, &places).filter(|splices| {
+            may_mask && !scan.overflowed && self.schemas.allows(tool, message, splices)
+        });
         if let Some(mut splices) = splices {
             let what = "this was delivered with placeholders that start with SUNGLASSES_MASKED_";
             let refusal = or_wait!(findings.refusal(what, context));
-            if let Some(notices) = notices(message, &refusal, context.request.kind) {
+            if let Some(notices) = notices(message, &refusal, context) {
                 splices.extend(notices);
                 context.masked = Some(refusal);
                 return Verdict::Edit(splices);
@@ -159,10 +166,17 @@ fn replacements(
 }
 
 /// What tells the client and the model that values were masked. `None` if there is no place for it.
-fn notices(message: &Message<'_>, refusal: &Refusal, kind: RequestKind) -> Option<Vec<Splice>> {
+fn notices(message: &Message<'_>, refusal: &Refusal, context: &Context<'_>) -> Option<Vec<Splice>> {
+    let kind = context.request.kind;
+    let how = context
+        .settings
+        .options
+        .mask_for
+        .as_ref()
+        .map_or(WITHOUT_HOOKS, |_| WITH_HOOKS);
     let text = refusal.message().replacen(
         ". If that is a false alarm",
-        &format!(". {HOW_TO_TREAT} If that is a false alarm"),
+        &format!(". {HOW_TO_TREAT} {how} If that is a false alarm"),
         1,
     );
     if message.json(Field::Error).is_some() {

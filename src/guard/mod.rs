@@ -35,8 +35,10 @@ pub use file_tools::FileTools;
 pub use memory::MemoryStores;
 pub use page::redacted_page;
 pub use pipeline::{Outcome, Pipeline};
+pub use placeholder::is_in_json as has_placeholder;
 pub use refusal::{Reason, Refusal};
 pub use request::{OwnRequest, Request, RequestKind};
+pub use restore::{RestoreError, Restorer};
 pub use settings::Settings;
 pub use stores::{
     Allowances, Captures, Confirmations, Decision, ItemEvent, Packages, RateCounter, Receipts,

@@ -9,9 +9,9 @@ use serde_json::{Value, json};
 use super::check::{Check, Context, Need, Verdict, or_wait};
 use super::file_tools::FileTools;
 use super::placeholder;
-use super::refusal::{Reason, Refusal};
+
 use super::request::OwnRequest;
-use super::restore::{RestoreError, restore};
+use super::restore::{RestoreError, Restorer};
 use crate::wire::{Field, Message, Side};
 
 #[derive(Default)]
@@ -43,14 +43,10 @@ impl Check for Placeholders {
             return Verdict::Wait(Need::OwnRequest(fastrand::u64(..)));
         };
         let seen_before = Vec::from_iter(context.masked_values.values());
-        match restore(
-            &mut arguments,
-            &tools.write_tools[&tool],
-            file,
-            &seen_before,
-            &key,
-            context.scanner,
-        ) {
+        let restorer = Restorer::new(file, &seen_before, &key, context.scanner);
+        match restorer
+            .and_then(|restorer| restorer.restore(&mut arguments, &tools.write_tools[&tool]))
+        {
             Ok(()) => Verdict::Edit(Vec::from_iter(
                 message.replace(Field::Arguments, arguments.to_string()),
             )),
@@ -88,11 +84,7 @@ fn file_text(result: &Value) -> Option<&str> {
 }
 
 fn refuse(error: RestoreError, context: &Context<'_>) -> Verdict {
-    let label = &context.settings.label;
-    let explanation = format!(
-        "nothing was sent to {label}. The message has a placeholder for a masked credential, which cannot be put back because {error}. If the value is needed there, ask the person to put it there."
-    );
-    Verdict::Refuse(Refusal::new(Reason::MaskedValue, explanation))
+    Verdict::Refuse(error.refusal(&context.settings.label))
 }
 
 #[cfg(test)]

@@ -18,6 +18,8 @@ pub enum Reason {
     ProhibitedContent,
     /// A placeholder was on its way to the server.
     MaskedValue,
+    /// A built-in tool was to touch the state root.
+    ProtectedPath,
     ConfirmationRequired,
     /// With the name of the limit.
     OverBudget(&'static str),
@@ -105,6 +107,7 @@ impl Reason {
             Reason::ProhibitedSecret => "prohibited_secret",
             Reason::ProhibitedContent => "prohibited_content",
             Reason::MaskedValue => "masked_value",
+            Reason::ProtectedPath => "protected_path",
             Reason::ConfirmationRequired => "confirmation_required",
             Reason::OverBudget(_) => "over_budget",
             Reason::MalformedClient => "malformed_client",
@@ -120,6 +123,7 @@ impl Reason {
         match self {
             Reason::ProhibitedSecret | Reason::ProhibitedContent | Reason::MaskedValue => "S2",
             Reason::OverBudget(_)
+            | Reason::ProtectedPath
             | Reason::UpstreamClosed
             | Reason::ReceiptIoError
             | Reason::StateIoError
@@ -183,6 +187,29 @@ impl Refusal {
         match &self.evidence {
             Evidence::Findings { rule_ids, .. } | Evidence::Policy { rule_ids, .. } => rule_ids,
             _ => &[],
+        }
+    }
+
+    /// The fingerprint of each value that it lists.
+    pub fn fingerprints(&self) -> Vec<String> {
+        match &self.evidence {
+            Evidence::Findings { findings, .. } => findings
+                .iter()
+                .map(|found| found.fingerprint.clone())
+                .collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The same refusal, with `what` in the place of all that comes before its "because".
+    pub fn saying(self, what: &str) -> Refusal {
+        let cause = self
+            .explanation
+            .find(" because ")
+            .map_or("", |at| &self.explanation[at..]);
+        Refusal {
+            explanation: format!("{what}{cause}"),
+            ..self
         }
     }
 

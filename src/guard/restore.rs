@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::file_tools::WriteTool;
 use super::placeholder::{self, placeholder};
+use super::refusal::{Reason, Refusal};
 use crate::approval::FingerprintKey;
 use crate::scan::{Finding, Scanner};
 
@@ -32,74 +33,131 @@ pub enum RestoreError {
     #[error("its value would no longer be recognised as a credential. Keep the lines that name it")]
     Exposed,
     #[error(
-        "an edit does not match the file exactly, or the server could read it as a pattern. Leave the line with the placeholder out of the edit"
+        "an edit does not match the file exactly, or the tool could read it as a pattern. Leave the line with the placeholder out of the edit"
     )]
     InexactEdit,
 }
 
-/// The values of one file, by their placeholders.
-struct Values<'f>(HashMap<String, &'f str>);
+/// Knows the values of one file, and where they may stand.
+pub struct Restorer<'f> {
+    file: &'f str,
+    scanner: &'f Scanner,
+    by_placeholder: HashMap<String, &'f str>,
+    /// Those that the rules find in it, with Unix line endings.
+    recognised: HashSet<String>,
+    lines: Lines,
+}
 
-/// `file` is the present text of the file that `arguments` name. The values that were `seen_before`
-/// were masked in it too, even where no rule finds them.
-pub fn restore(
-    arguments: &mut Value,
-    tool: &WriteTool,
-    file: &str,
-    seen_before: &[String],
-    key: &FingerprintKey,
-    scanner: &Scanner,
-) -> Result<(), RestoreError> {
-    let found: Vec<&str> = credentials(file, scanner).collect();
-    let recognised: HashSet<String> = found.iter().map(|value| unix_lines(value)).collect();
-    let searcher = searcher(seen_before, MatchKind::Standard)?;
-    let others = searcher
-        .find_overlapping_iter(file)
-        .map(|at| &file[at.range()]);
-    let by_placeholder = found
-        .into_iter()
-        .chain(others)
-        .map(|value| (placeholder(key, value), value))
-        .collect();
-    let values = Values(by_placeholder);
-    let lines = Lines::of(file, values.0.values().copied())?;
-    let written = match tool {
-        WriteTool::Whole { content } => {
-            let written = values.restore(arguments.get_mut(content))?;
-            lines.allow(&written)?;
-            written
-        }
-        WriteTool::Edits {
-            edits,
-            old_text,
-            new_text,
-        } => {
-            let edits = arguments.get_mut(edits).and_then(Value::as_array_mut);
-            let mut pairs = Vec::new();
-            for edit in edits
-                .filter(|edits| edits.len() <= MAX_EDITS)
-                .ok_or(RestoreError::NotFileText)?
-            {
-                pairs.push([
-                    values.restore(edit.get_mut(old_text))?,
-                    values.restore(edit.get_mut(new_text))?,
-                ]);
-            }
-            try_edits(file, &pairs, &lines)?
-        }
-    };
-    if placeholder::is_in_json(arguments.to_string().as_bytes()) {
-        return Err(RestoreError::NotFileText);
+impl RestoreError {
+    /// `label` names who was to get the message.
+    pub fn refusal(self, label: &str) -> Refusal {
+        let explanation = format!(
+            "nothing was sent to {label}. The message has a placeholder for a masked credential, which cannot be put back because {self}. If the value is needed there, ask the person to put it there."
+        );
+        Refusal::new(Reason::MaskedValue, explanation)
     }
-    // The next read must mask what this one did.
-    let written = unix_lines(&written);
-    let still_found: HashSet<&str> = credentials(&written, scanner).collect();
-    match (lines.values.find_iter(&written))
-        .map(|found| &written[found.range()])
-        .all(|value| still_found.contains(value) || !recognised.contains(value))
-    {
-        true => Ok(()),
-        false => Err(RestoreError::Exposed),
+}
+
+impl<'f> Restorer<'f> {
+    /// `file` is the file's present text. The values that were `seen_before` were masked in it too,
+    /// even where no rule finds them.
+    pub fn new(
+        file: &'f str,
+        seen_before: &[String],
+        key: &FingerprintKey,
+        scanner: &'f Scanner,
+    ) -> Result<Restorer<'f>, RestoreError> {
+        let found: Vec<&str> = credentials(file, scanner).collect();
+        let recognised = found.iter().map(|value| unix_lines(value)).collect();
+        let searcher = searcher(seen_before, MatchKind::Standard)?;
+        let others = searcher
+            .find_overlapping_iter(file)
+            .map(|at| &file[at.range()]);
+        let values = found.into_iter().chain(others);
+        let by_placeholder: HashMap<_, _> = values
+            .map(|value| (placeholder(key, value), value))
+            .collect();
+        let lines = Lines::of(file, by_placeholder.values().copied())?;
+        Ok(Restorer {
+            file,
+            scanner,
+            by_placeholder,
+            recognised,
+            lines,
+        })
+    }
+
+    /// Puts the values into the arguments of a server's `tool`.
+    pub fn restore(&self, arguments: &mut Value, tool: &WriteTool) -> Result<(), RestoreError> {
+        match tool {
+            WriteTool::Whole { content } => {
+                self.check_whole(&self.fill_in(arguments.get_mut(content))?)?
+            }
+            WriteTool::Edits {
+                edits,
+                old_text,
+                new_text,
+            } => {
+                let (edits, mut pairs) = (
+                    arguments.get_mut(edits).and_then(Value::as_array_mut),
+                    Vec::new(),
+                );
+                for edit in edits.ok_or(RestoreError::NotFileText)? {
+                    pairs.push([
+                        self.fill_in(edit.get_mut(old_text))?,
+                        self.fill_in(edit.get_mut(new_text))?,
+                    ]);
+                }
+                self.check_edits(&pairs)?
+            }
+        }
+        match placeholder::is_in_json(arguments.to_string().as_bytes()) {
+            true => Err(RestoreError::NotFileText),
+            false => Ok(()),
+        }
+    }
+
+    /// `text` with each placeholder replaced. It may be written only after one of the two checks.
+    pub fn fill(&self, text: &str) -> Result<String, RestoreError> {
+        let (mut restored, mut copied) = (String::new(), 0);
+        for start in placeholder::starts(text.as_bytes()) {
+            let whole = text.get(start..start + placeholder::LENGTH);
+            let value = whole.and_then(|whole| self.by_placeholder.get(whole));
+            restored.extend([&text[copied..start], value.ok_or(RestoreError::NotInFile)?]);
+            copied = start + placeholder::LENGTH;
+        }
+        Ok(restored + &text[copied..])
+    }
+
+    /// Does that to an argument, which must be a string, and gives its new text.
+    pub fn fill_in(&self, argument: Option<&mut Value>) -> Result<String, RestoreError> {
+        let Some(Value::String(text)) = argument else {
+            return Err(RestoreError::NotFileText);
+        };
+        *text = self.fill(text)?;
+        Ok(text.clone())
+    }
+
+    /// Checks the text that is to replace the file's.
+    pub fn check_whole(&self, written: &str) -> Result<(), RestoreError> {
+        self.lines.allow(written)?;
+        // The next read must mask what this one did.
+        let written = unix_lines(written);
+        let still_found: HashSet<&str> = credentials(&written, self.scanner).collect();
+        let mut values =
+            (self.lines.values.find_iter(&written)).map(|found| &written[found.range()]);
+        match values.all(|value| still_found.contains(value) || !self.recognised.contains(value)) {
+            true => Ok(()),
+            false => Err(RestoreError::Exposed),
+        }
+    }
+
+    /// Checks edits, each of which replaces the first match of an old text by a new one.
+    pub fn check_edits(&self, edits: &[[String; 2]]) -> Result<(), RestoreError> {
+        match edits.len() <= MAX_EDITS {
+            true => self.check_whole(&try_edits(self.file, edits, &self.lines)?),
+            false => Err(RestoreError::NotFileText),
+        }
     }
 }
 
@@ -142,28 +200,6 @@ fn searcher(
 
 fn unix_lines(text: &str) -> String {
     text.replace("\r\n", "\n")
-}
-
-impl Values<'_> {
-    /// Replaces the placeholders in a string, and gives its new text.
-    fn restore(&self, string: Option<&mut Value>) -> Result<String, RestoreError> {
-        let Some(Value::String(text)) = string else {
-            return Err(RestoreError::NotFileText);
-        };
-        let (mut restored, mut copied) = (String::new(), 0);
-        for start in placeholder::starts(text.as_bytes()) {
-            let whole = text.get(start..start + placeholder::LENGTH);
-            let value = whole
-                .and_then(|whole| self.0.get(whole))
-                .ok_or(RestoreError::NotInFile)?;
-            restored.extend([&text[copied..start], value]);
-
-            copied = start + placeholder::LENGTH;
-        }
-        restored.push_str(&text[copied..]);
-        text.clone_from(&restored);
-        Ok(restored)
-    }
 }
 
 /// The lines on which some values stand in a file, and how often the file has each.

@@ -5,6 +5,7 @@ use super::select::Selector;
 use super::self_test::SelfTest;
 use crate::client::{Catalog, Config};
 use crate::host::now_ms;
+use crate::install::hooks::recorded_hooks;
 use crate::install::{
     Action, Applier, Code, Health, Inspector, InstallError, Job, Note, Plan, Planner, Row,
     foreign_files, older_runtime, recorded_configs, survey,
@@ -42,7 +43,10 @@ pub fn repair(inspector: &Inspector, configs: &[Config], downgrade: bool) -> Rep
                 .any(|row| row.has_problem(Code::RuntimeDamaged))
         })
     };
-    if *inspector.health() != Health::Absent || configs.iter().any(needs_runtime) {
+    if *inspector.health() != Health::Absent
+        || configs.iter().any(needs_runtime)
+        || !recorded_hooks(inspector.state).is_empty()
+    {
         let version = env!("CARGO_PKG_VERSION");
         match applier.refresh_runtime(downgrade) {
             Ok(true) => repairs
@@ -99,7 +103,7 @@ impl<'c> Diagnosis<'c> {
     /// Checks `configs`, which `selector` chose. The `repairs` that failed count as problems.
     pub fn new(
         inspector: &Inspector,
-        catalog: &Catalog,
+        catalog: &'c Catalog,
         selector: &Selector,
         configs: &'c [Config<'c>],
         repairs: &Repairs,
@@ -107,7 +111,8 @@ impl<'c> Diagnosis<'c> {
         // Without the user's rules, what is said about an entry could show what they should hide.
         let rules_error = inspector.rules().err();
         let inventory = match rules_error {
-            None => Inventory::take(configs, catalog, inspector, true),
+            None => Inventory::take(configs, catalog, inspector, true)
+                .with_hooks(configs, catalog, inspector, selector),
             Some(_) => Inventory::default(),
         };
         let failed = repairs
@@ -133,12 +138,19 @@ impl<'c> Diagnosis<'c> {
             let errors = recorded_configs(inspector.state).1.into_iter();
             problems.extend(errors.map(|(_, error)| Note::new(Code::RecordDamaged, error)));
         }
+        let mut of_store = None;
+        match super::secrets::store_status(inspector.state) {
+            Some(Ok(note)) => of_store = Some(note),
+            Some(Err(note)) if !inventory.has_problem(note.code) => problems.push(note),
+            _ => {}
+        }
         Diagnosis {
             self_test: test_runtime(inspector, inventory.has_problem(Code::RuntimeDamaged)),
             advice: older_runtime(inspector)
                 .filter(|note| !inventory.has_problem(note.code))
                 .into_iter()
                 .chain(foreign(inspector))
+                .chain(of_store)
                 .collect(),
             inventory,
             problems,
@@ -149,6 +161,12 @@ impl<'c> Diagnosis<'c> {
         let of_entries: usize = self.inventory.rows().map(|row| row.problems.len()).sum();
         of_entries
             + self.problems.len()
+            + self
+                .inventory
+                .hooks
+                .iter()
+                .filter(|(_, standing)| standing.is_problem)
+                .count()
             + self.inventory.gone()
             + usize::from(self.self_test.error.is_some())
     }
@@ -161,12 +179,22 @@ impl<'c> Diagnosis<'c> {
             .count()
     }
 
+    /// How many clients have our hooks, undamaged, and are not guarded by them.
+    pub fn idle_hook_count(&self) -> usize {
+        let standings = self.inventory.hooks.iter().map(|(_, standing)| standing);
+        standings
+            .filter(|standing| {
+                standing.file.is_some() && !standing.is_guarded() && !standing.is_problem
+            })
+            .count()
+    }
+
     pub fn exit_code(&self, strict: bool) -> u8 {
         if self.problem_count() > 0 {
             1
         } else if !self.inventory.unreadable.is_empty() {
             2
-        } else if strict && self.shortfall_count() > 0 {
+        } else if strict && self.shortfall_count() + self.idle_hook_count() > 0 {
             3
         } else {
             0

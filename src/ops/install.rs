@@ -201,7 +201,7 @@ impl Run<'_> {
     }
 
     /// A policy or CA file that cannot be used would stop every wrapped server from starting.
-    fn check_files(&self) -> Result<(), RunError> {
+    pub fn check_files(&self) -> Result<(), RunError> {
         if let Job::Wrap { request, .. } = self.job {
             (request.options.policy.as_ref().map(Policy::load)).transpose()?;
             (request.http.ca_file.as_ref().map(fs_err::read))

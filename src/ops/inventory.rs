@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use super::hooks::standings;
 use super::select::Selector;
-use crate::client::{Catalog, Config};
+use crate::client::{Catalog, Client, Config};
+use crate::install::hooks::Standing;
 use crate::install::{Code, Inspector, PolicyFindings, Row, Survey, survey};
 use crate::proxy_args::Launch;
 
@@ -11,6 +13,8 @@ use crate::proxy_args::Launch;
 pub struct Inventory<'c> {
     pub surveys: Vec<(&'c Config<'c>, Survey)>,
     pub unreadable: Vec<Unreadable<'c>>,
+    /// How the built-in tools of each client stand.
+    pub hooks: Vec<(&'c Client, Standing)>,
 }
 
 /// A config or a client's description that cannot be read.
@@ -34,8 +38,8 @@ impl<'c> Inventory<'c> {
             error: error.to_string(),
         });
         let mut inventory = Inventory {
-            surveys: Vec::new(),
             unreadable: broken.collect(),
+            ..Inventory::default()
         };
         for config in configs {
             match survey(inspector, config, advises) {
@@ -49,6 +53,19 @@ impl<'c> Inventory<'c> {
         }
         inventory.check_policies(inspector);
         inventory
+    }
+
+    pub fn with_hooks(
+        self,
+        configs: &[Config],
+        catalog: &'c Catalog,
+        inspector: &Inspector,
+        selector: &Selector,
+    ) -> Inventory<'c> {
+        Inventory {
+            hooks: standings(inspector, catalog, selector, configs),
+            ..self
+        }
     }
 
     fn check_policies(&mut self, inspector: &Inspector) {

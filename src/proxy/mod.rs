@@ -2,6 +2,7 @@
 
 mod gateway;
 mod jobs;
+mod one_call;
 mod outbox;
 mod own_program;
 mod receipts;
@@ -14,5 +15,6 @@ mod stores;
 mod supervisor;
 
 pub use gateway::{Gateway, GatewayError};
+pub use one_call::OneCall;
 pub use setup::ProxyConfig;
 pub use supervisor::run;

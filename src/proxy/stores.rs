@@ -19,7 +19,8 @@ use crate::client::Catalog;
 use crate::guard::{
     Allowances, Captures, Confirmations, FileTools, Packages, RateCounter, Receipts, Watches,
 };
-use crate::host::now_ms;
+use crate::host::{Host, now_ms};
+use crate::install::hooks::allows_masking;
 use crate::launch::{Address, LaunchSpec, file_tools};
 use crate::policy::{
     Admission, Policy, PolicyEngine, PolicyError, RateLimit, Watch, Windows, administrator_path,
@@ -40,6 +41,8 @@ pub struct FileStores {
     pub(super) slug: Option<String>,
     pub(super) scanner: Arc<Scanner>,
     pub(super) state: StateRoot,
+    /// The client that `--mask-for` names, and the machine on which to look for its hooks.
+    mask_for: Option<(String, Host)>,
     store: Store,
     spec: Option<LaunchSpec>,
     watched: WatchedFiles,
@@ -88,6 +91,7 @@ impl FileStores {
             receipts: Arc::new(Mutex::new(receipt::Log::for_server(state, &server.id))),
             slug: slug.map(|slug| scanner.mask(slug).into_owned()),
             state: state.clone(),
+            mask_for: (address.args.options.mask_for.clone()).map(|id| (id, host.clone())),
             spec: address.spec(),
             watched: WatchedFiles {
                 approval: store.watch("approvals", &server.id),
@@ -258,7 +262,10 @@ impl Packages for FileStores {
     }
 
     fn may_mask(&mut self) -> bool {
-        false
+        let Some(((id, host), caller)) = self.mask_for.as_ref().zip(self.client.as_ref()) else {
+            return false;
+        };
+        !self.is_hook && allows_masking(host, &self.state, id, caller)
     }
 
     fn hangs_up(&mut self, name: &str) -> bool {

@@ -126,7 +126,10 @@ impl ProxyArgs {
 
     /// Whether the first release would reject these arguments.
     pub fn needs_recent_runtime(&self) -> bool {
-        self.options.mask || self.options.no_scan || self.url_variable.is_some()
+        self.options.mask
+            || self.options.mask_for.is_some()
+            || self.options.no_scan
+            || self.url_variable.is_some()
     }
 
     /// Reads an entry's arguments, from `proxy` on. `None` means that they are not ours.

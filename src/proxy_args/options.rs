@@ -37,6 +37,10 @@ option_set! {
         #[arg(long, help_heading = LAYERS)]
         pub mask: bool,
 
+        /// Mask only while this client starts the server and its own file tools are guarded
+        #[arg(long, value_name = "CLIENT", conflicts_with_all = ["mask", "no_scan"], help_heading = LAYERS)]
+        pub mask_for: Option<String>,
+
         /// Turn the credential rules off for this server; approval and policy stay on
         #[arg(long, conflicts_with = "mask", help_heading = LAYERS)]
         pub no_scan: bool,

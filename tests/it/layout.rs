@@ -8,9 +8,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// From the top down. A folder may import those of the later layers, and of its own.
-const LAYERS: [&[&str]; 7] = [
+const LAYERS: [&[&str]; 8] = [
     &["cli"],
     &["ops"],
+    &["hook"],
     &["install", "proxy"],
     &["launch"],
     &["session"],

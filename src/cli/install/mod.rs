@@ -8,7 +8,8 @@ use clap::builder::PossibleValuesParser;
 use super::{Context, Outcome};
 use crate::install::{Job, Request};
 use crate::proxy_args::{HttpOptions, ProxyOptions};
-pub use targets::Targets;
+pub use report::Page;
+pub use targets::{Parts, Targets};
 
 /// Wrap servers, so that their clients start them through the guard
 #[derive(clap::Args)]
@@ -16,6 +17,10 @@ pub use targets::Targets;
 pub struct Args {
     #[command(flatten)]
     targets: Targets,
+
+    /// Add the hooks that guard the clients' built-in tools; alone, it wraps nothing
+    #[arg(long, help_heading = None)]
+    hooks: bool,
 
     /// Write the bare name `sunglasses` as the command, for a file that is shared through git
     #[arg(long, help_heading = None)]
@@ -47,6 +52,7 @@ Examples:
   sunglasses install --all                    every server of every client
   sunglasses install github                   one entry of ./.mcp.json
   sunglasses install --all --client cursor    one client's servers
+  sunglasses install --hooks                  every client's built-in tools
   sunglasses install github --policy policy.json --enforce";
 
 pub fn run(args: Args, context: &Context) -> Outcome {
@@ -69,5 +75,10 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         names: &args.targets.names,
         request: &request,
     };
-    args.targets.run(&job, context)
+    let parts = match args.hooks {
+        false => Parts::Entries,
+        true if args.targets.is_all() || !args.targets.names.is_empty() => Parts::Both,
+        true => Parts::Hooks,
+    };
+    args.targets.run_on(parts, &job, context)
 }

@@ -10,8 +10,8 @@ use crate::cli::layout::{Remark, heading, masked, pad, print_remark, width_of};
 use crate::cli::output::{self, BAD, CAUTION, COMMAND, GOOD, HEADING, QUIET};
 use crate::cli::{Context, Failure, Outcome};
 use crate::client::Catalog;
-use crate::install::{Action, Code};
-use crate::ops::install::FileReport;
+use crate::install::{Action, Code, InstallError};
+use crate::ops::install::{FileError, FileReport, Report};
 use crate::text::{count, visible};
 
 pub struct Page<'r> {
@@ -21,6 +21,7 @@ pub struct Page<'r> {
     context: &'r Context,
     files: Vec<File>,
     errors: Vec<(PathBuf, Failure)>,
+    found_nothing: bool,
 }
 
 struct File {
@@ -42,6 +43,8 @@ struct Change {
     #[serde(skip)]
     gated: bool,
     #[serde(skip)]
+    is_hooks: bool,
+    #[serde(skip)]
     state_root: Option<PathBuf>,
 }
 
@@ -55,6 +58,7 @@ impl Change {
             action: outcome.action,
             notes: Remark::all(&outcome.notes, context),
             gated: outcome.gated,
+            is_hooks: outcome.is_of_hooks(),
             state_root: outcome.state_root.clone(),
         });
         changes.collect()
@@ -71,42 +75,63 @@ impl Change {
 }
 
 impl<'r> Page<'r> {
-    pub fn new(
+    pub fn of(
+        report: Report,
         verb: &'static str,
         dry_run: bool,
         catalog: &'r Catalog,
         context: &'r Context,
     ) -> Page<'r> {
+        report.warnings.iter().for_each(output::caution);
+        let files = report.files.into_iter().map(|file| File {
+            changes: Change::all(&file, context),
+            remarks: Remark::all(&file.notes, context),
+            path: file.path,
+            diff: file.diff,
+        });
+        let errors = report
+            .errors
+            .into_iter()
+            .map(|(path, error)| (path, explain(error)));
         Page {
             verb,
             dry_run,
             catalog,
             context,
-            files: Vec::new(),
-            errors: Vec::new(),
+            files: files.collect(),
+            errors: errors.collect(),
+            found_nothing: report.found_no_config,
         }
-    }
-
-    pub fn add(&mut self, file: FileReport) {
-        self.files.push(File {
-            changes: Change::all(&file, self.context),
-            remarks: Remark::all(&file.notes, self.context),
-            path: file.path,
-            diff: file.diff,
-        });
     }
 
     pub fn fail(&mut self, path: PathBuf, failure: Failure) {
         self.errors.push((path, failure));
     }
 
-    pub fn print(self, json: bool, found_nothing: bool) -> Outcome {
+    pub fn print(self, json: bool) -> Outcome {
         if json {
             self.print_json()?;
         } else {
-            self.files.iter().for_each(|file| self.print_file(file));
-            self.print_summary(found_nothing);
+            self.print_changes();
+            self.print_next_steps();
         }
+        Ok(self.report_failures())
+    }
+
+    pub fn print_changes(&self) {
+        self.files.iter().for_each(|file| self.print_file(file));
+        self.print_counts();
+        if self.changes().any(Change::is_left_remote) {
+            say!("--remote wraps remote servers too, and moves their sign-in to Sunglasses.");
+        }
+    }
+
+    pub fn has_edits(&self) -> bool {
+        self.changes().any(Change::edits)
+    }
+
+    /// Gives the exit code.
+    pub fn report_failures(&self) -> u8 {
         let refused: Vec<&Change> = self
             .changes()
             .filter(|change| change.action == Action::Refused)
@@ -131,11 +156,15 @@ impl<'r> Page<'r> {
         self.errors
             .iter()
             .for_each(|(_, failure)| failure.report(self.verb));
-        Ok(if refused.is_empty() && self.errors.is_empty() {
+        if refused.is_empty() && self.errors.is_empty() {
             0
         } else {
             2
-        })
+        }
+    }
+
+    fn wraps(&self) -> bool {
+        ["install", "setup"].contains(&self.verb)
     }
 
     fn changes(&self) -> impl Iterator<Item = &Change> {
@@ -180,7 +209,7 @@ impl<'r> Page<'r> {
         );
         let width = width_of(file.changes.iter().map(|change| change.name.as_str()));
         for change in &file.changes {
-            let (word, style) = self.wording(change.action);
+            let (word, style) = self.wording(change.action, change.is_hooks);
             let word = if change.is_left_remote() {
                 "skipped: remote"
             } else {
@@ -222,16 +251,17 @@ impl<'r> Page<'r> {
         say!();
     }
 
-    fn wording(&self, action: Action) -> (&'static str, Style) {
+    fn wording(&self, action: Action, is_hooks: bool) -> (&'static str, Style) {
         let (done, planned, style) = match action {
             Action::Wrapped => ("wrapped", "to be wrapped", GOOD),
             Action::TakenOver => ("taken over", "to be taken over", GOOD),
             Action::Updated => ("updated", "to be updated", GOOD),
+            Action::Hooked => ("added", "to be added", GOOD),
+            Action::Unhooked => ("removed", "to be removed", GOOD),
             Action::Unwrapped => ("unwrapped", "to be unwrapped", GOOD),
             Action::Cleared => ("cleared", "to be cleared", GOOD),
-            Action::Unchanged if self.verb == "install" => {
-                ("already wrapped", "already wrapped", QUIET)
-            }
+            Action::Unchanged if is_hooks => ("in place", "in place", QUIET),
+            Action::Unchanged if self.wraps() => ("already wrapped", "already wrapped", QUIET),
             Action::Unchanged => ("unchanged", "unchanged", QUIET),
             Action::Skipped => ("skipped", "skipped", CAUTION),
             Action::Refused => ("refused", "refused", BAD),
@@ -239,16 +269,23 @@ impl<'r> Page<'r> {
         (if self.dry_run { planned } else { done }, style)
     }
 
-    fn print_summary(&self, found_nothing: bool) {
+    pub fn print_counts(&self) {
         let mut counts = BTreeMap::new();
         self.changes()
-            .for_each(|change| *counts.entry(change.action).or_insert(0) += 1);
+            .for_each(|change| *counts.entry((change.is_hooks, change.action)).or_insert(0) += 1);
         let mut parts: Vec<String> = counts
             .iter()
-            .map(|(action, n)| format!("{n} {}", self.wording(*action).0))
+            .map(|(&(is_hooks, action), n)| match is_hooks {
+                true => format!(
+                    "hooks {} for {}",
+                    self.wording(action, true).0,
+                    count(*n, "client")
+                ),
+                false => format!("{n} {}", self.wording(action, false).0),
+            })
             .collect();
         if parts.is_empty() {
-            if found_nothing {
+            if self.found_nothing {
                 say!(
                     "No client's config was found. To see where it looked, run: {}",
                     self.context.suggest(&["clients"])
@@ -256,11 +293,7 @@ impl<'r> Page<'r> {
             } else if self.errors.is_empty() {
                 say!(
                     "Nothing to do: no {}servers were found.",
-                    if self.verb == "install" {
-                        ""
-                    } else {
-                        "wrapped "
-                    }
+                    if self.wraps() { "" } else { "wrapped " }
                 );
             }
             return;
@@ -270,8 +303,11 @@ impl<'r> Page<'r> {
                 .then(|| format!("{} failed", count(self.errors.len(), "file"))),
         );
         say!("{}.", parts.join(", "));
-        if self.changes().any(Change::is_left_remote) {
-            say!("--remote wraps remote servers too, and moves their sign-in to Sunglasses.");
+    }
+
+    fn print_next_steps(&self) {
+        if self.files.is_empty() {
+            return;
         }
         if self.dry_run {
             return say!("This was a dry run, so nothing was written.");
@@ -293,9 +329,29 @@ impl<'r> Page<'r> {
                 };
                 steps.push(format!("Review the tools: {approve}"));
             }
-        } else if self.verb == "install" && self.changes().any(Change::edits) {
+        } else if self.wraps()
+            && self
+                .changes()
+                .any(|change| change.edits() && !change.is_hooks)
+        {
             say!("Wrapping is not approval, and these entries have the approval gate off.");
         }
+        steps.append(&mut self.restart_steps());
+        if !steps.is_empty() {
+            steps.extend(
+                (self.verb == "install")
+                    .then(|| format!("Check the result: {}", command(&["doctor"]))),
+            );
+            say!("\n{HEADING}Next{HEADING:#}");
+            steps
+                .iter()
+                .zip(1..)
+                .for_each(|(step, n)| say!("  {n}. {step}"));
+        }
+    }
+
+    pub fn restart_steps(&self) -> Vec<String> {
+        let mut steps = Vec::new();
         for client in self.restarts() {
             let how = client
                 .restart
@@ -312,16 +368,22 @@ impl<'r> Page<'r> {
                 how.unwrap_or_default()
             ));
         }
-        if !steps.is_empty() {
-            steps.extend(
-                (self.verb == "install")
-                    .then(|| format!("Check the result: {}", command(&["doctor"]))),
-            );
-            say!("\n{HEADING}Next{HEADING:#}");
-            steps
-                .iter()
-                .zip(1..)
-                .for_each(|(step, n)| say!("  {n}. {step}"));
-        }
+        steps
     }
+}
+
+fn explain(error: FileError) -> Failure {
+    let hint = match &error {
+        FileError::Config(InstallError::Read(error)) if error.is_missing() => {
+            "Check the path. No config is ever created."
+        }
+        FileError::Config(InstallError::Read(_)) => {
+            "The file was left untouched. Correct it, and try again."
+        }
+        FileError::Records(_) => {
+            "Its config may still be wrapped. Run this in that project, with --force."
+        }
+        _ => return error.into(),
+    };
+    Failure::new(error).hint(hint)
 }

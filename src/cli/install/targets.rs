@@ -5,8 +5,9 @@ use crate::cli::output::caution;
 use crate::cli::selection::{self, Selection};
 use crate::cli::{Context, Failure, Outcome};
 use crate::client::Catalog;
-use crate::install::{Inspector, InstallError, Job};
-use crate::ops::install::{FileError, Run, RunError};
+use crate::install::{Inspector, Job};
+use crate::ops::hooks::HookRun;
+use crate::ops::install::{Report, Run, RunError};
 
 /// Which entries to change, and how to report it.
 #[derive(clap::Args)]
@@ -31,6 +32,14 @@ pub struct Targets {
     selection: Selection,
 }
 
+/// What of a client's files a command changes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Parts {
+    Entries,
+    Hooks,
+    Both,
+}
+
 impl Targets {
     /// Every entry of `selection`.
     pub fn all(selection: Selection) -> Targets {
@@ -43,8 +52,16 @@ impl Targets {
         }
     }
 
+    pub fn is_all(&self) -> bool {
+        self.all
+    }
+
     pub fn run(&self, job: &Job, context: &Context) -> Outcome {
-        if self.names.is_empty() && !self.all {
+        self.run_on(Parts::Entries, job, context)
+    }
+
+    pub fn run_on(&self, parts: Parts, job: &Job, context: &Context) -> Outcome {
+        if self.names.is_empty() && !self.all && parts != Parts::Hooks {
             let hint = format!("To see the names, run: {}", context.suggest(&["list"]));
             return Err(Failure::usage("name an entry, or pass --all").hint(hint));
         }
@@ -58,8 +75,12 @@ impl Targets {
             job,
             dry_run: self.dry_run,
         };
-        let mut page = Page::new(run.verb(), self.dry_run, run.catalog, context);
-        let report = match run.execute() {
+        let page = |report| Page::of(report, run.verb(), self.dry_run, run.catalog, context);
+        let entries = match parts {
+            Parts::Hooks => run.check_files().map(|()| Report::default()),
+            _ => run.execute(),
+        };
+        let mut report = match entries {
             Ok(report) => report,
             Err(RunError::Select(error)) => return Err(selection::explain(error, context)),
             Err(RunError::CaFile(error)) => {
@@ -75,20 +96,35 @@ impl Targets {
                 if !self.json {
                     return Err(failure);
                 }
+                let mut page = page(Report::default());
                 page.fail(config, failure);
-                return page.print(true, false);
+                return page.print(true);
             }
             Err(error) => return Err(error.into()),
         };
-        report.warnings.iter().for_each(caution);
-        report.files.into_iter().for_each(|file| page.add(file));
-        for (path, error) in report.errors {
-            page.fail(path, explain(error));
+        if parts != Parts::Entries {
+            let hooks = HookRun {
+                inspector: run.inspector,
+                catalog: run.catalog,
+                selector: &run.selector,
+                request: if let Job::Wrap { request, .. } = job {
+                    Some(request)
+                } else {
+                    None
+                },
+                dry_run: self.dry_run,
+            };
+            hooks
+                .execute(&mut report)
+                .map_err(|error| selection::explain(error, context))?;
+            report.found_no_config |=
+                parts == Parts::Hooks && !run.is_uninstall() && report.errors.is_empty();
         }
+        let page = page(report);
         if run.is_uninstall() || self.dry_run {
             context.note_older_runtime();
         }
-        page.print(self.json, report.found_no_config)
+        page.print(self.json)
     }
 }
 
@@ -102,20 +138,4 @@ fn where_else(elsewhere: &[(String, Vec<String>)], context: &Context) -> String 
         format!("The client {client} has it: {}", context.suggest(&words))
     });
     hints.collect::<Vec<_>>().join(" ; ")
-}
-
-fn explain(error: FileError) -> Failure {
-    let hint = match &error {
-        FileError::Config(InstallError::Read(error)) if error.is_missing() => {
-            "Check the path. No config is ever created."
-        }
-        FileError::Config(InstallError::Read(_)) => {
-            "The file was left untouched. Correct it, and try again."
-        }
-        FileError::Records(_) => {
-            "Its config may still be wrapped. Run this in that project, with --force."
-        }
-        _ => return error.into(),
-    };
-    Failure::new(error).hint(hint)
 }

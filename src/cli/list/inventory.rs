@@ -56,6 +56,7 @@ pub fn to_json(inventory: &Inventory, context: &Context) -> Value {
     );
     json!({
         "inventory": rows.collect::<Vec<_>>(),
+        "hooks": super::hooks::to_json(&inventory.hooks, context),
         "gone": gone.collect::<Vec<_>>(),
         "unreadable": unreadable.collect::<Vec<_>>(),
     })

@@ -1,5 +1,6 @@
 //! `sunglasses list`.
 
+pub mod hooks;
 mod inventory;
 
 use anstyle::Style;
@@ -34,7 +35,12 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         .map_err(|error| explain(error, context))?;
     let inspector = Inspector::new(&context.host, &context.state);
     inspector.rules()?;
-    let inventory = Inventory::take(&configs, &catalog, &inspector, false);
+    let inventory = Inventory::take(&configs, &catalog, &inspector, false).with_hooks(
+        &configs,
+        &catalog,
+        &inspector,
+        &args.selection.selector(),
+    );
     match args.json {
         true => output::json(&to_json(&inventory, context))?,
         false => print(&inventory, &catalog, context),
@@ -74,6 +80,7 @@ fn print(inventory: &Inventory, catalog: &Catalog, context: &Context) {
         }
         say!();
     }
+    hooks::print(&inventory.hooks, true, context);
     print_summary(inventory, context);
 }
 

@@ -9,6 +9,9 @@ use crate::install::inspect::Record;
 use crate::install::note::{Code, Note};
 use crate::proxy_args::Launch;
 
+/// Stands for a client's hooks among the names of its entries.
+const HOOKS: &str = "(hooks)";
+
 /// The part of a plan that depends on the job.
 #[derive(Default)]
 pub struct Changes<'o> {
@@ -47,6 +50,8 @@ pub enum Action {
     Wrapped,
     TakenOver,
     Updated,
+    Hooked,
+    Unhooked,
     Unwrapped,
     /// Only its record was removed, because the entry was no longer wrapped.
     Cleared,
@@ -67,6 +72,24 @@ impl Outcome {
             state_root: None,
             policy_user: None,
         }
+    }
+
+    /// What becomes of the hooks of the client `id`.
+    pub fn of_hooks(id: &str, action: Action, notes: Vec<Note>) -> Outcome {
+        Outcome {
+            name: HOOKS.to_owned(),
+            client: id.to_owned(),
+            project: None,
+            action,
+            notes,
+            gated: false,
+            state_root: None,
+            policy_user: None,
+        }
+    }
+
+    pub fn is_of_hooks(&self) -> bool {
+        self.name == HOOKS
     }
 
     pub fn cleared(record: &Record) -> Outcome {
