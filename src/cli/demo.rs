@@ -10,6 +10,7 @@ use super::{Context, Failure, Outcome};
 use crate::approval::{Consent, Store};
 use crate::ops::self_test::scratch::{Client, Scratch, check, reason};
 use crate::ops::self_test::server;
+use crate::scan::PLACEHOLDER_PREFIX;
 use crate::state::StateRoot;
 use crate::text::{count, visible};
 
@@ -44,7 +45,7 @@ pub fn run(args: Args, context: &Context) -> Outcome {
     }
     .tell()?;
     say!("\n{GOOD}Every step held{GOOD:#}, and the scratch home is gone.");
-    say!("To see your own servers: {COMMAND}sunglasses list{COMMAND:#}");
+    say!("To guard your own clients: {COMMAND}sunglasses setup{COMMAND:#}");
     Ok(0)
 }
 
@@ -59,21 +60,14 @@ impl Story<'_> {
         let original = format!("{{\n\t\"mcpServers\": {{\n\t\t\"notes\": {entry}\n\t}}\n}}\n");
         fs_err::write(&config, &original)?;
         self.sunglasses(&["install", "notes"])?;
-        let wrapped =
-            serde_json::from_slice::<Value>(&fs_err::read(&config)?)?["mcpServers"]["notes"].take();
-        let args: Vec<String> = serde_json::from_value(wrapped["args"].clone())?;
         check(
-            args.first().is_some_and(|word| word == "proxy"),
+            fs_err::read_to_string(&config)?.contains("\"proxy\""),
             "the entry starts the proxy",
         )?;
         held("the entry now starts the server through the proxy");
 
         self.step("A client starts it, before anyone has approved it");
-        let mut client = Client::start(
-            self.scratch
-                .command(Path::new(wrapped["command"].as_str().unwrap_or_default()))
-                .args(args),
-        )?;
+        let mut client = self.start(&config)?;
         let refusal = self.call(
             &mut client,
             "save_note",
@@ -134,6 +128,17 @@ impl Story<'_> {
         held("the client never saw it");
         drop(client);
 
+        self.step("With masking, the rest of that result arrives");
+        self.sunglasses(&["install", "notes", "--mask"])?;
+        let reply = self
+            .call(&mut self.start(&config)?, "read_settings", json!({}), "")?
+            .to_string();
+        check(
+            reply.contains(PLACEHOLDER_PREFIX) && !reply.contains(&server::made_up_key()),
+            "a placeholder took the key's place",
+        )?;
+        held("the client got a placeholder");
+
         self.step("Check the wrap, then undo it");
         self.sunglasses(&["doctor"])?;
         held("record, backup and runtime match their digests");
@@ -149,6 +154,15 @@ impl Story<'_> {
     fn step(&mut self, title: &str) {
         self.steps += 1;
         say!("\n{HEADING}{}. {title}{HEADING:#}", self.steps);
+    }
+
+    /// Starts the entry as a client would.
+    fn start(&self, config: &Path) -> Result<Client, Failure> {
+        let mut entry =
+            serde_json::from_slice::<Value>(&fs_err::read(config)?)?["mcpServers"]["notes"].take();
+        let args: Vec<String> = serde_json::from_value(entry["args"].take())?;
+        let program = Path::new(entry["command"].as_str().unwrap_or_default());
+        Ok(Client::start(self.scratch.command(program).args(args))?)
     }
 
     fn sunglasses(&self, args: &[&str]) -> Result<(), Failure> {

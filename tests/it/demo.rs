@@ -21,6 +21,7 @@ fn the_demo_holds_and_leaves_nothing_behind() {
         "Saved: buy sunscreen",
         "PROHIBITED_SECRET",
         "PROHIBITED_CONTENT",
+        "key SUNGLASSES_MASKED_",
         "byte for byte",
     ] {
         run = run.prints(step);

@@ -11,6 +11,7 @@ mod compatibility;
 #[cfg(unix)]
 mod confinement;
 mod demo;
+mod hooks;
 mod install;
 mod layout;
 #[cfg(unix)]
