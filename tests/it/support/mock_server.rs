@@ -1,11 +1,20 @@
 //! A server whose strings the test holds: it copies its stdin to the loopback address in
 //! `MOCK_ADDRESS`, and what comes back to its stdout. So a test sees exactly what a server
-//! receives, and chooses every byte that it sends.
+//! receives, and chooses every byte that it sends. With the argument `--hostile` it is the
+//! hostile server instead.
+
+#[cfg(target_os = "linux")]
+#[path = "../confinement/hostile_server.rs"]
+mod hostile_server;
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
 
 fn main() -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    if std::env::args().any(|word| word == "--hostile") {
+        return hostile_server::serve();
+    }
     let link = TcpStream::connect(std::env::var("MOCK_ADDRESS").map_err(io::Error::other)?)?;
     link.set_nodelay(true)?;
     let inward = link.try_clone()?;
