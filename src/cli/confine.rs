@@ -9,6 +9,7 @@ use super::selection::Selection;
 use super::{Context, Failure, Outcome};
 use crate::approval::Server;
 use crate::ops::confine::{Change, ConfineError, Planned, plan};
+use crate::proxy_args::Launch;
 use crate::receipt::Kind;
 use crate::text::visible;
 
@@ -69,8 +70,16 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         network: (args.network || args.no_network).then_some(args.network),
         off: args.off,
     };
-    let entries = entries(&args.selection, context)?;
-    let (found, scanner) = (named(&args.server, &entries, context)?, entries.scanner()?);
+    let mut entries = entries(&args.selection, context)?;
+    let scanner = entries.scanner()?;
+    // A hint names a server by its id, and a server that fails to start has left no capture.
+    let has_id = |launch: &Launch| Server::of(launch).id.eq_ignore_ascii_case(&args.server);
+    let mut name = args.server.clone();
+    if let Some(launch) = entries.launches.iter().find(|launch| has_id(launch)) {
+        name.clone_from(&launch.name);
+        entries.launches.retain(has_id);
+    }
+    let found = named(&name, &entries, context)?;
     let mut code = 0;
     // One name can stand for several servers, and a failure of one must not skip the others.
     for mut candidate in found {

@@ -139,7 +139,7 @@ impl Reach {
 
     /// One sentence, with outside text in it.
     pub fn describe(&self, host: &Host) -> String {
-        let listed = |writes: bool| {
+        let listed = |first: &[&str], writes: bool| {
             let shown = self.grants.iter().filter(|grant| {
                 matches!(grant.origin, Origin::Named | Origin::Person)
                     && grant.access.writes() == writes
@@ -148,16 +148,22 @@ impl Reach {
                 Access::Connect => "the display".to_owned(),
                 _ => host.with_tilde(&grant.path).display().to_string(),
             });
-            String::from_iter(
-                BTreeSet::from_iter(names)
+            let names = BTreeSet::from_iter(names);
+            let mut all = Vec::from_iter(
+                first
                     .iter()
-                    .map(|it| format!(", {it}")),
-            )
+                    .copied()
+                    .chain(names.iter().map(String::as_str)),
+            );
+            match all.pop().unwrap_or_default() {
+                only if all.is_empty() => only.to_owned(),
+                last => format!("{} and {last}", all.join(", ")),
+            }
         };
         format!(
-            "It can read the system, its own code{}; write a private home{}; and {}{}.",
-            listed(false),
-            listed(true),
+            "It can read {}; write {}; and {}{}.",
+            listed(&["the system", "its own code"], false),
+            listed(&["a private home"], true),
             if self.network {
                 "use the network"
             } else {

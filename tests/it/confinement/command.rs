@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::home::Home;
+use super::home::{Home, Session};
 use crate::support::*;
 
 #[test]
@@ -84,7 +84,7 @@ fn a_failure_on_a_path_names_the_command_that_grants_it() {
         session.finish();
     }
     let mut session = home.start();
-    for target in ["~/.sunglasses/proxy/bin/manifest.json", "~/absent"] {
+    for target in ["~/.sunglasses/proxy/locks/install.lock", "~/absent"] {
         let error = session.attempt("read", &home.path(target)).unwrap_err();
         assert!(!error.contains("confine"), "{error}");
     }
@@ -178,7 +178,10 @@ fn what_runs_elsewhere_is_never_called_confined() {
 
 #[test]
 fn an_older_runtime_is_replaced_and_is_not_taken_to_confine() {
-    let home = Home::installed(&[]);
+    let home = Home::new("hostile");
+    let servers = json!({"mcpServers": {"s": {"command": home.server}}});
+    home.sandbox.write("~/.claude.json", servers.to_string());
+    home.run(&["install", "--all"]).exits(0);
     let manifest = "~/.sunglasses/proxy/bin/manifest.json";
     let age = || {
         home.sandbox.write(
@@ -193,4 +196,18 @@ fn an_older_runtime_is_replaced_and_is_not_taken_to_confine() {
     assert_eq!(home.row()["confined"], true);
     age();
     assert_eq!(home.row()["confined"], false);
+}
+
+#[test]
+fn a_program_that_embeds_the_proxy_confines_its_server_too() {
+    let home = Home::installed(&[]);
+    home.sandbox.write("~/diary", "original");
+    home.run(&["confine", "s"]).exits(0);
+    let mut gateway = home.program(Proxy::mock().with_file_name("gateway"));
+    let policy = home.sandbox.write("policy.json", r#"{"tools": {}}"#);
+    gateway.args([&policy, &home.server]).arg("--hostile");
+    let mut session = Session::start(gateway);
+    session.cannot("read", &home.path("~/diary"));
+    session.can("write", "$HOME/diary");
+    session.finish().exits(0);
 }

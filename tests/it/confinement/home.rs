@@ -1,7 +1,7 @@
-//! A scratch home with the hostile server in it, whose commands run as an ordinary user.
+//! A scratch home with the hostile server in it.
 
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
 use serde_json::{Value, json};
@@ -13,7 +13,7 @@ const NOBODY: u32 = 65534;
 pub struct Home {
     pub sandbox: Sandbox,
     /// The user to become, if the tests run as root.
-    pub user: Option<u32>,
+    user: Option<u32>,
     /// The entry's command.
     pub server: PathBuf,
     sunglasses: PathBuf,
@@ -33,30 +33,25 @@ impl Home {
             &format!("{folder}/package.json"),
             json!({"name": package}).to_string(),
         );
-        let (server, sunglasses) = (
-            manifest.with_file_name("server"),
-            sandbox.home.with_file_name("sunglasses"),
-        );
-        // Another user may have no way into the build folder. A file that this process wrote could
-        // still be open in another thread's child, and so not run.
-        for (from, to) in [
-            (Proxy::mock(), &server),
-            (env!("CARGO_BIN_EXE_sunglasses").into(), &sunglasses),
-        ] {
-            assert!(
-                Command::new("cp")
-                    .args([&from, to])
-                    .status()
-                    .unwrap()
-                    .success()
-            );
-        }
+        let server = manifest.with_file_name("server");
+        copy(&Proxy::mock(), &server);
         Home {
-            user: rustix::process::getuid().is_root().then_some(NOBODY),
+            user: None,
             sandbox,
             server,
-            sunglasses,
+            sunglasses: env!("CARGO_BIN_EXE_sunglasses").into(),
         }
+    }
+
+    /// Runs its commands as an ordinary user, even if the tests run as root.
+    pub fn without_root(mut self) -> Home {
+        if rustix::process::getuid().is_root() {
+            // Another user may have no way into the build folder.
+            let sunglasses = self.sandbox.home.with_file_name("sunglasses");
+            copy(&self.sunglasses, &sunglasses);
+            (self.sunglasses, self.user) = (sunglasses, Some(NOBODY));
+        }
+        self
     }
 
     /// A home whose entry needs no approval.
@@ -74,7 +69,7 @@ impl Home {
             "~/.claude.json",
             json!({"mcpServers": {"s": entry}}).to_string(),
         );
-        self.run(&[&["install", "--all"], options].concat())
+        self.run(&[&["install", "--all", "--portable"], options].concat())
             .exits(0);
     }
 
@@ -83,8 +78,10 @@ impl Home {
     }
 
     /// Any program, as the user, who is first given all that is in the sandbox.
-    pub fn program(&self, program: impl AsRef<std::path::Path>) -> Command {
+    pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = self.sandbox.program(program);
+        let folder = self.sunglasses.parent().unwrap().display();
+        command.env("PATH", format!("{folder}:/usr/bin:/bin"));
         if let Some(user) = self.user {
             for entry in walkdir::WalkDir::new(self.sandbox.home.parent().unwrap())
                 .into_iter()
@@ -140,6 +137,17 @@ impl Home {
     pub fn start(&self) -> Session {
         Session::start(self.entry())
     }
+}
+
+/// A program that this process wrote could still be open in another thread's child, and so not run.
+fn copy(from: &Path, to: &Path) {
+    assert!(
+        Command::new("cp")
+            .args([from, to])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 impl Session {

@@ -94,14 +94,13 @@ fn hostile_server_is_stopped(home: &Home) {
 
 #[test]
 fn a_hostile_server_gets_no_key_config_token_or_socket() {
-    hostile_server_is_stopped(&Home::new("hostile"));
+    hostile_server_is_stopped(&Home::new("hostile").without_root());
 }
 
 #[test]
 fn nor_does_it_as_root() {
-    let mut home = Home::new("hostile");
-    if home.user.take().is_some() {
-        hostile_server_is_stopped(&home);
+    if rustix::process::getuid().is_root() {
+        hostile_server_is_stopped(&Home::new("hostile"));
     }
 }
 
@@ -140,7 +139,7 @@ fn protected_paths_stay_closed_in_a_granted_home_until_they_are_named() {
         "~/dots/key",
         "~/.aws/credentials",
         "~/.claude.json",
-        "~/.sunglasses/proxy/bin/manifest.json",
+        "~/.sunglasses/proxy/locks/install.lock",
     ] {
         session.cannot("open", &home.path(path));
     }
@@ -254,7 +253,7 @@ fn only_the_variables_of_the_entry_that_was_confined_name_paths() {
     home.install(&[], env, &["--no-approval"]);
     home.run(&["confine", "s"])
         .exits(0)
-        .prints("write a private home, ~/notes;");
+        .prints("write a private home and ~/notes;");
     let mut entry = home.entry();
     entry.env("NOTES", home.path("~/diary"));
     let mut session = Session::start(entry);
