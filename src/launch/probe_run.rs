@@ -80,6 +80,7 @@ impl ProbeRun {
                 Arrival::TransportError(line) => Received::TransportError(error_message(
                     &serde_json::from_slice::<Value>(line).unwrap_or_default()["error"],
                 )),
+                Arrival::Note(_) => return,
                 Arrival::Ended => Received::Ended,
             });
         })?;

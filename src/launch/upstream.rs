@@ -59,6 +59,8 @@ pub enum Arrival<'a> {
     Frame(Frame<'a>),
     /// An error response that the transport made, with its line ending.
     TransportError(&'a [u8]),
+    /// A line for the log, about a message that the transport could not pass on.
+    Note(&'a str),
     Ended,
 }
 
@@ -103,6 +105,7 @@ impl Upstream {
                 Incoming::Message(message) => {
                     deliver(Arrival::Frame(Frame::Line(&[message, b"\n"].concat())))
                 }
+                Incoming::Note(text) => deliver(Arrival::Note(text)),
                 Incoming::Fault(error) => {
                     deliver(Arrival::TransportError(&[error, b"\n"].concat()))
                 }

@@ -148,6 +148,7 @@ impl Supervisor<'_> {
             Arrival::TransportError(line) => {
                 relay.with(|session, out| session.receive_transport_error(line, out))
             }
+            Arrival::Note(text) => relay.with(|session, _| session.stores().note(text)),
             Arrival::Ended => events.raise(&events.server_ended),
         })?;
         self.relay.to(Side::Server).connect(sink);

@@ -12,8 +12,8 @@ use super::client::runtime;
 use super::dispatcher::{Command, Dispatcher};
 use super::error::RemoteError;
 use super::message::Outgoing;
+use super::outlet::Incoming;
 use super::settings::Settings;
-use super::transport::Incoming;
 
 /// A running bridge to one server.
 pub(crate) struct Bridge {
@@ -27,7 +27,7 @@ pub(crate) struct Bridge {
 
 impl Bridge {
     /// Checks the settings and starts the bridge, which connects when the first message is sent.
-    /// `deliver` is called on the bridge's thread. It may block, and it may call [`Bridge::send`].
+    /// `deliver` is called on the bridge's thread. It may block.
     pub fn start(
         settings: Settings,
         deliver: impl FnMut(Incoming<'_>) + Send + 'static,
@@ -61,20 +61,18 @@ impl Bridge {
         }
     }
 
-    /// Queues one message, without blocking. A request gets exactly one answer or fault, unless it
-    /// is cancelled or the bridge has been closed.
+    /// Queues one message. A request never blocks, and gets exactly one answer or fault, unless it
+    /// is cancelled or the bridge has been closed. Another message waits for room in a full backlog.
     pub fn send(&self, message: &[u8]) {
         let message = Outgoing::new(Bytes::copy_from_slice(message));
-        let backlog = if message.id.is_some() {
-            &self.requests
-        } else {
-            &self.one_way
+        let admitted = match message.id {
+            Some(_) => self.requests.admit(message.body.clone()),
+            None => self.one_way.wait_to_admit(&message.body),
         };
-        let command = match (backlog.admit(message.body.clone()), &message.id) {
+        let command = match (admitted, message.id.clone()) {
             (Some(body), _) => Command::Send(Outgoing { body, ..message }),
-            (None, Some(id)) => Command::Refuse(id.clone()),
-            // The server has long stopped accepting these, and there is no id to answer.
-            (None, None) => return,
+            (None, Some(id)) => Command::Refuse(id),
+            (None, None) => Command::Overflow(message.outline()),
         };
         let _ = self.commands.send(command);
     }

@@ -13,11 +13,12 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use super::error::RemoteError;
 use super::fault::Fault;
-use super::message::{Outgoing, RequestId, read};
+use super::message::{CANCELLED, Outgoing, Outline, RequestId, read};
 use super::modern::ModernClient;
+use super::outlet::Deliver;
 use super::session::SessionClient;
 use super::settings::Settings;
-use super::transport::{Answer, Deliver, HttpTransport};
+use super::transport::{Answer, HttpTransport};
 use crate::wire::Id;
 
 /// How long later messages wait for the response to `initialize`.
@@ -37,6 +38,8 @@ pub enum Command {
     Send(Outgoing),
     /// Answer this request with a fault, because too many are waiting.
     Refuse(RequestId),
+    /// A notification or a response had no room, because the server has stopped accepting them.
+    Overflow(Outline),
     Close(Duration),
 }
 
@@ -83,6 +86,7 @@ impl Dispatcher {
         let within = loop {
             let command = tokio::select! {
                 command = commands.recv() => command,
+                refusal = self.transport.outlet.next_refusal() => Some(Command::Send(refusal)),
                 // This goes on for as long as `queue` exists.
                 () = &mut starter => return,
             };
@@ -93,7 +97,8 @@ impl Dispatcher {
                     self.start_one_way(response);
                 }
                 Some(Command::Send(message)) => drop(queue.send(message)),
-                Some(Command::Refuse(id)) => self.transport.deliver_fault(&id, &Fault::Busy),
+                Some(Command::Refuse(id)) => self.transport.outlet.deliver_fault(&id, &Fault::Busy),
+                Some(Command::Overflow(outline)) => self.overflow(outline),
                 Some(Command::Close(within)) => break within,
                 None => break Duration::from_secs(1),
             }
@@ -103,7 +108,7 @@ impl Dispatcher {
         let unsent = std::iter::from_fn(|| queued.try_recv().ok()).filter_map(|message| message.id);
         let fault = Fault::Interrupted("the proxy is closing".to_owned());
         for id in unanswered.into_values().map(|call| call.id).chain(unsent) {
-            self.transport.deliver_fault(&id, &fault);
+            self.transport.outlet.deliver_fault(&id, &fault);
         }
     }
 
@@ -115,7 +120,7 @@ impl Dispatcher {
                     let _ = timeout(HANDSHAKE_WAIT, self.start_request(id, message)).await;
                 }
                 (Some(id), _) => drop(self.start_request(id, message)),
-                (None, "notifications/cancelled") => self.cancel(message),
+                (None, CANCELLED) => self.cancel(message),
                 (None, _) => drop(timeout(NOTIFICATION_WAIT, self.start_one_way(message)).await),
             }
         }
@@ -157,24 +162,42 @@ impl Dispatcher {
             && let Some(call) = calls.remove(key)
         {
             drop(calls);
-            if let Err(fault) = answer.and_then(|message| self.transport.deliver(&message)) {
-                self.transport.deliver_fault(&call.id, &fault);
+            if let Err(fault) = answer.and_then(|message| self.transport.outlet.deliver(&message)) {
+                self.transport.outlet.deliver_fault(&call.id, &fault);
             }
         }
     }
 
-    /// Sends a notification or a response. If that fails, there is nobody to tell.
+    /// Sends a notification or a response. Nobody waits for either, so a failure is only logged.
     fn start_one_way(self: &Rc<Self>, mut message: Outgoing) -> JoinHandle<()> {
         message.version = message.version.or(self.version.borrow().clone());
         let dispatcher = self.clone();
         spawn_local(async move {
             let _busy = dispatcher.busy.try_read();
             let _slot = dispatcher.one_way_slots.acquire().await;
-            let _ = match message.version {
+            let sent = match message.version {
                 Some(_) => timeout(ONE_WAY_TIME, dispatcher.modern.notify(&message)).await,
                 None => timeout(ONE_WAY_TIME, dispatcher.session.notify(&message)).await,
             };
+            if let Err(fault) = sent.unwrap_or(Err(Fault::Stalled)) {
+                dispatcher.transport.outlet.refuse(None, &fault);
+            }
         })
+    }
+
+    /// Does what can still be done for a message that is not sent. The server gets an error in
+    /// place of a response, and a cancelled request is no longer waited for.
+    fn overflow(&self, outline: Outline) {
+        match outline {
+            Outline::Response(id) => {
+                return self.transport.outlet.refuse(Some(id), &Fault::Stalled);
+            }
+            Outline::Cancellation(key) => {
+                (self.calls.borrow_mut().remove(&key)).inspect(|call| call.task.abort());
+            }
+            Outline::Other => {}
+        }
+        self.transport.outlet.refuse(None, &Fault::Stalled);
     }
 
     /// In a session a cancellation is a message. Without one it is the closing of the stream.

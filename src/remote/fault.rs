@@ -44,13 +44,15 @@ pub enum Fault {
     NoSession,
     #[error("has too many calls waiting, so this one was not sent. Try again when some have ended")]
     Busy,
+    #[error("has stopped accepting notifications and responses")]
+    Stalled,
     #[error("speaks only the HTTP+SSE transport, which needs a client that starts with initialize")]
     OldTransport,
     #[error("needs a sign-in{}. A person should run `{command}` in a terminal", if *more_scope { " that allows more" } else { "" })]
     Login { more_scope: bool, command: String },
     #[error("needs a sign-in that cannot be used just now: {0}")]
     Renewal(String),
-    #[error("put a token of the sign-in, or a cookie, into its answer, which is withheld")]
+    #[error("put a token of the sign-in, or a cookie, into a message, which is withheld")]
     Echo,
 }
 
@@ -90,9 +92,13 @@ impl Fault {
         }
     }
 
+    pub fn describe(&self, server: &str) -> String {
+        format!("SUNGLASSES_REMOTE: {server} {}", visible(&self.to_string()))
+    }
+
     /// The error response to request `id`.
     pub fn response(&self, id: &RequestId, server: &str) -> Vec<u8> {
-        let mut message = format!("SUNGLASSES_REMOTE: {server} {}", visible(&self.to_string()));
+        let mut message = self.describe(server);
         message.push_str(if self.may_have_run() {
             ". The request may have run."
         } else {
@@ -113,7 +119,7 @@ impl Fault {
         id.error_response(&error.to_string())
     }
 
-    fn reason(&self) -> &'static str {
+    pub fn reason(&self) -> &'static str {
         match self {
             Fault::Unreachable(_) => "REMOTE_UNREACHABLE",
             Fault::Certificate(_) => "REMOTE_CERTIFICATE",
@@ -123,7 +129,7 @@ impl Fault {
             Fault::TooLarge(_) => "OVER_BUDGET",
             Fault::Unusable(_) => "MALFORMED_UPSTREAM",
             Fault::NoSession | Fault::OldTransport => "REMOTE_SESSION",
-            Fault::Busy => "REMOTE_BUSY",
+            Fault::Busy | Fault::Stalled => "REMOTE_BUSY",
             Fault::Login { .. } => "LOGIN_REQUIRED",
             Fault::Renewal(_) => "LOGIN_UNAVAILABLE",
             Fault::Echo => "PROHIBITED_CONTENT",

@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 
 use crate::wire::{Field, Id, Kind, Message, PartialEnvelope, Reader};
 
+pub const CANCELLED: &str = "notifications/cancelled";
+
 /// A message on its way to the server.
 #[derive(Clone, Default)]
 pub struct Outgoing {
@@ -37,6 +39,14 @@ pub enum Recipient {
     Request(Id),
     /// It is a request or a notification.
     Client,
+}
+
+/// What is kept of a notification or a response for which there is no room.
+pub enum Outline {
+    Response(RequestId),
+    /// It cancels this request.
+    Cancellation(Id),
+    Other,
 }
 
 impl Outgoing {
@@ -84,6 +94,18 @@ impl Outgoing {
         let id = id.map(|id| format!(r#""id":"{id}","#)).unwrap_or_default();
         let body = format!(r#"{{"jsonrpc":"2.0",{id}"method":"{method}","params":{params}}}"#);
         Outgoing::new(body.into())
+    }
+
+    pub fn outline(&self) -> Outline {
+        let outline = read(&self.body).and_then(|message| match &message.kind {
+            Kind::Response(id) => Some(Outline::Response(RequestId::new(
+                id.clone(),
+                message.spelled_id(),
+            ))),
+            _ if self.method == CANCELLED => message.cancelled_id().map(Outline::Cancellation),
+            _ => None,
+        });
+        outline.unwrap_or(Outline::Other)
     }
 
     /// The JSON text of `params`.

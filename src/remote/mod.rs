@@ -23,6 +23,7 @@ mod fault;
 mod message;
 mod modern;
 mod oauth;
+mod outlet;
 mod param_headers;
 mod secrets;
 mod session;
@@ -39,5 +40,5 @@ pub(crate) use oauth::{
     Account, LoginOptions, LogoutOutcome, Lookup, LookupError, log_in, log_out, login_id,
     move_sign_ins, plain_sign_ins, scrub_sign_ins,
 };
+pub(crate) use outlet::Incoming;
 pub(crate) use settings::Settings;
-pub(crate) use transport::Incoming;

@@ -190,7 +190,7 @@ impl SessionClient {
         // A server that has restarted may have other tools, and nobody was listening to hear so.
         let announces = member(&answer, &["result", "capabilities", "tools", "listChanged"]);
         if announces == Some(b"true") {
-            self.transport.deliver(TOOLS_CHANGED)?;
+            self.transport.outlet.deliver(TOOLS_CHANGED)?;
         }
         Ok(session)
     }

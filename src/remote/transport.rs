@@ -22,6 +22,7 @@ use super::endpoint::Endpoint;
 use super::error::RemoteError;
 use super::fault::Fault;
 use super::message::{Outgoing, Recipient, RequestId, error_code, is_json, member, one_line};
+use super::outlet::{Deliver, Outlet};
 use super::settings::Settings;
 use crate::wire::Id;
 
@@ -41,16 +42,6 @@ const NOT_JSON_RPC: Fault = Fault::Unusable("answered with something that is not
 /// The server's response to a request, or why there is none.
 pub type Answer = Result<Vec<u8>, Fault>;
 
-/// What the bridge hands to the session.
-pub(crate) enum Incoming<'a> {
-    /// One message from the server, on one line and without a line ending.
-    Message(&'a [u8]),
-    /// An error response that the bridge made. It quotes nothing from the body of a reply.
-    Fault(&'a [u8]),
-}
-
-pub type Deliver = Box<dyn FnMut(Incoming<'_>)>;
-
 /// What the bridge's tasks share. They run on one thread, and hold no borrow across an `await`.
 pub struct HttpTransport {
     pub endpoint: Endpoint,
@@ -62,7 +53,7 @@ pub struct HttpTransport {
     waiting: RefCell<HashMap<Id, oneshot::Sender<Answer>>>,
     own_requests: Cell<u64>,
     drain_slots: Semaphore,
-    deliver: RefCell<Deliver>,
+    pub outlet: Outlet,
 }
 
 /// Where messages go, and with which of the protocol's headers.
@@ -122,37 +113,23 @@ impl Route {
 impl HttpTransport {
     pub fn new(settings: &Settings, deliver: Deliver) -> Result<HttpTransport, RemoteError> {
         let options = &settings.wrapper.options;
+        let endpoint = Endpoint::new(settings)?;
+        let issued = (!options.observe).then(|| endpoint.issued.clone());
         Ok(HttpTransport {
-            endpoint: Endpoint::new(settings)?,
+            outlet: Outlet::new(deliver, endpoint.label.clone(), issued),
+            endpoint,
             limit: options.message_limit(),
             observe: options.observe,
             waiting: RefCell::default(),
             own_requests: Cell::default(),
             drain_slots: Semaphore::new(MAX_DRAINED),
-            deliver: RefCell::new(deliver),
         })
-    }
-
-    /// Passes on a message from the server, unless it would show the client a token or a cookie.
-    /// The session cannot look for those, because it does not know them.
-    pub fn deliver(&self, message: &[u8]) -> Result<(), Fault> {
-        if !self.observe && self.endpoint.issued.is_in(message) {
-            return Err(Fault::Echo);
-        }
-        self.deliver.borrow_mut()(Incoming::Message(message));
-        Ok(())
     }
 
     /// A request of the bridge's own, whose answer the client never sees.
     pub fn own_request(&self, method: &str, params: &str) -> Outgoing {
         let number = self.own_requests.replace(self.own_requests.get() + 1);
         Outgoing::own(Some(&format!("sunglasses-http-{number}")), method, params)
-    }
-
-    /// Answers a request of the client's with the error for `fault`.
-    pub fn deliver_fault(&self, id: &RequestId, fault: &Fault) {
-        let response = fault.response(id, &self.endpoint.label);
-        self.deliver.borrow_mut()(Incoming::Fault(&response));
     }
 
     pub fn body(&self, response: Response) -> Body {
@@ -318,7 +295,12 @@ impl HttpTransport {
         loop {
             let lost = match body.next().await {
                 Ok(Some(Item::Json(json))) => {
-                    let _ = self.route(json).await;
+                    // Some servers send plain words as a keep-alive.
+                    if let Err(stray) = self.route(json).await
+                        && stray.trim_ascii_start().starts_with(b"{")
+                    {
+                        self.outlet.refuse(None, &NOT_JSON_RPC);
+                    }
                     continue;
                 }
                 Ok(Some(Item::Endpoint(_))) => continue,
@@ -328,6 +310,10 @@ impl HttpTransport {
                 }
                 Ok(Some(Item::EndOfTooLarge(None))) if owner_unknown && carries_answers => {
                     self.fail_waiting(&Fault::TooLarge(self.limit));
+                    continue;
+                }
+                Ok(Some(Item::EndOfTooLarge(None))) if owner_unknown => {
+                    self.outlet.refuse(None, &Fault::TooLarge(self.limit));
                     continue;
                 }
                 Ok(Some(Item::EndOfTooLarge(id))) => id.filter(|_| owner_unknown),
@@ -390,7 +376,11 @@ impl HttpTransport {
         let json = one_line(json);
         match Recipient::of(&json) {
             Some(Recipient::Request(id)) => self.answer(&id, Ok(json)),
-            Some(Recipient::Client) => drop(self.deliver(&json)),
+            Some(Recipient::Client) => {
+                if let Err(fault) = self.outlet.deliver(&json) {
+                    self.outlet.refuse(Outgoing::new(json.into()).id, &fault);
+                }
+            }
             None => return Err(json),
         }
         Ok(())

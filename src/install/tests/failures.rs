@@ -6,15 +6,8 @@ use std::path::PathBuf;
 
 use super::super::apply::Step;
 use super::super::{InstallError, Protection};
-use super::Machine;
+use super::{Machine, STEPS};
 
-const STEPS: [Step; 5] = [
-    Step::Stage,
-    Step::Backup,
-    Step::Record,
-    Step::Rename,
-    Step::Tidy,
-];
 const ORIGINAL: &str =
     r#"{"mcpServers": {"a": {"command": "m"}, "b": {"command": "n", "args": []}}}"#;
 
@@ -105,7 +98,7 @@ fn the_record_the_backup_and_the_runtime_are_saved_before_the_config_changes() {
 #[test]
 fn a_client_that_writes_between_our_read_and_our_write_keeps_its_change() {
     let theirs = ORIGINAL.replacen('{', r#"{"theme": "dark", "#, 1);
-    for step in &STEPS[..4] {
+    for step in &STEPS[..STEPS.len() - 1] {
         let machine = machine();
         let mut change = Some(&theirs);
         let mut hook = |now| {

@@ -3,14 +3,24 @@
 mod failures;
 mod generate;
 mod properties;
+mod secrets;
 
 use std::path::PathBuf;
 
-use super::apply::Hook;
+use super::apply::{Hook, Step};
 use super::{Action, Applier, Inspector, InstallError, Job, Planner, Protection, Request, survey};
 use crate::client::{Catalog, Reach};
 use crate::host::{Host, Os};
 use crate::state::StateRoot;
+
+const STEPS: [Step; 6] = [
+    Step::Secrets,
+    Step::Stage,
+    Step::Backup,
+    Step::Record,
+    Step::Rename,
+    Step::Tidy,
+];
 
 /// A scratch home with one config in it.
 struct Machine {
@@ -78,12 +88,16 @@ impl Machine {
                 force: false,
             },
         };
+        self.run(&job, hook)
+    }
+
+    fn run(&self, job: &Job, hook: Hook) -> Result<Vec<Action>, InstallError> {
         let inspector = Inspector::new(&self.host, &self.state);
         let config = self
             .catalog
             .identify(self.config.clone(), Reach::Named, &[]);
-        let plan = Planner::new(&inspector).plan(&config, &job)?;
-        let plan = Applier::new(&inspector).apply_with(plan, &job, hook)?;
+        let plan = Planner::new(&inspector).plan(&config, job)?;
+        let plan = Applier::new(&inspector).apply_with(plan, job, hook)?;
         let refused = plan
             .outcomes
             .iter()

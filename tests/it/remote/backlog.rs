@@ -69,3 +69,63 @@ fn requests_behind_a_stalled_handshake_are_answered_when_the_proxy_ends() {
         .collect();
     assert_eq!(failed, [0, 1, 2, 3].into(), "{output}");
 }
+
+/// A notification of which eight fill the backlog.
+fn large_notification(number: u64) -> String {
+    let params = json!({"progressToken": 1, "progress": number});
+    let message = json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params});
+    (message.to_string()).replacen(',', &format!(",{}", " ".repeat(4 << 20)), 1)
+}
+
+#[test]
+fn notifications_beyond_the_memory_limit_wait_for_a_slow_server() {
+    let Rig {
+        mut guard,
+        server,
+        _sandbox,
+    } = Rig::in_session(&[]);
+    (1..=9).for_each(|number| guard.client.send_line(large_notification(number)));
+    for number in 1..=9 {
+        let exchange = server.next();
+        assert_eq!(exchange.json()["params"]["progress"], number);
+        exchange.status(202);
+    }
+    assert!(!guard.finish().stderr.contains("REMOTE_BUSY"));
+}
+
+#[test]
+fn a_response_that_a_stalled_server_has_no_room_for_becomes_an_error() {
+    let mut rig = Rig::in_session(&[]);
+    let ping = request(7, "ping", json!({}));
+    let stream = format!("data: {ping}\n\ndata: {}\n\n", answer(1, "done"));
+    rig.post(work(1))
+        .reply(200, &["content-type: text/event-stream"], stream);
+    assert_eq!(rig.guard.client.receive(), ping);
+    assert_eq!(rig.guard.client.receive(), answer(1, "done"));
+
+    (1..=9).for_each(|number| rig.guard.client.send_line(large_notification(number)));
+    rig.guard.client.reply(&ping, json!({}));
+    let mut stalled = Vec::new();
+    let refusal = loop {
+        let exchange = rig.server.next();
+        match exchange.json() {
+            sent if sent["id"] == 7 => break sent,
+            _ => stalled.push(exchange),
+        }
+    };
+    assert_eq!(refusal["error"]["data"]["reason_code"], "REMOTE_BUSY");
+    (rig.guard.finish())
+        .complains("(REMOTE_BUSY; one message was not passed on)")
+        .complains("(REMOTE_BUSY; its request is answered with an error)");
+}
+
+#[test]
+fn a_notification_that_the_server_turns_down_is_logged() {
+    let mut rig = Rig::in_session(&[]);
+    rig.post(notification("notifications/roots/list_changed"))
+        .status(500);
+    rig.assert_working();
+    rig.guard
+        .finish()
+        .complains("(REMOTE_STATUS; one message was not passed on)");
+}

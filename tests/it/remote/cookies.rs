@@ -102,3 +102,32 @@ fn a_message_that_repeats_a_cookie_is_withheld_unless_that_only_names_a_backend(
     rig.post(modern(work(3))).answer(text_result(backend));
     assert_eq!(rig.guard.client.receive(), answer(3, backend));
 }
+
+#[test]
+fn a_servers_request_that_repeats_a_cookie_gets_an_error_and_its_notification_is_logged() {
+    let mut rig = Rig::in_session(&[]);
+    let cookie = format!("set-cookie: lb={STICKY}");
+    let log = |data: &str| json!({"jsonrpc": "2.0", "method": "notifications/message", "params": {"data": data}});
+    let events = [
+        request(7, "ping", json!({"_meta": {"note": STICKY}})),
+        log(STICKY),
+        log("ordinary"),
+        answer(1, "done"),
+    ];
+    let stream = events.map(|event| format!("data: {event}\n\n")).concat();
+    rig.post(work(1))
+        .reply(200, &[&cookie, "content-type: text/event-stream"], stream);
+    assert_eq!(rig.guard.client.receive(), log("ordinary"));
+    assert_eq!(rig.guard.client.receive(), answer(1, "done"));
+
+    let refusal = rig.server.next();
+    let sent = refusal.json();
+    assert_eq!(sent["id"], 7);
+    assert_eq!(sent["error"]["data"]["reason_code"], "PROHIBITED_CONTENT");
+    refusal.status(202);
+    rig.assert_working();
+    let run = (rig.guard.finish())
+        .complains("(PROHIBITED_CONTENT; its request is answered with an error)")
+        .complains("(PROHIBITED_CONTENT; one message was not passed on)");
+    assert!(!format!("{run:?}").contains(STICKY));
+}

@@ -31,7 +31,10 @@ impl Story {
 fn every_releases_sign_in_is_renewed_used_and_revoked() {
     let releases: Vec<_> = releases().read_dir().unwrap().flatten().collect();
     assert!(!releases.is_empty());
-    for release in releases {
+    for (release, moves) in releases
+        .iter()
+        .flat_map(|release| [(release, false), (release, true)])
+    {
         let story = Story::new();
         std::fs::create_dir_all(story.sandbox.state().join("oauth")).unwrap();
         for file in FILES {
@@ -46,12 +49,70 @@ fn every_releases_sign_in_is_renewed_used_and_revoked() {
         books.authorization = [("resource".into(), story.provider.server.url(""))].into();
         drop(books);
 
+        if moves {
+            let run = story
+                .sandbox
+                .run(&["secrets", "move", "--all", "--store", "file"]);
+            run.exits(0).complains("Moved 1 sign-in");
+        }
         assert_runs(&mut Guard::start(&story.sandbox, &story.url, &[]), "read");
+        assert_eq!(
+            story.sandbox.stored_text().contains(&refresh_token(2)),
+            !moves
+        );
         story.sandbox.run(&["logout", "notes"]).exits(0);
         let books = story.provider.books();
         assert_eq!((books.refreshes, books.registrations), (1, 0));
         assert!(books.revoked.contains(&refresh_token(2)));
     }
+}
+
+#[test]
+fn once_there_is_a_store_an_entrys_key_its_client_secret_and_its_tokens_are_only_there() {
+    let story = Story::new();
+    let (key, secret) = (
+        crate::support::aws_key(),
+        ["made", "up", "sesame"].join("-"),
+    );
+    let url = format!("{}?key={key}", story.url);
+    let config = json!({"mcpServers": {"notes": {"type": "http", "url": url}}});
+    story.sandbox.write(".mcp.json", config.to_string());
+    story
+        .sandbox
+        .run(&["install", "notes", "--remote"])
+        .exits(0);
+    story
+        .sandbox
+        .run(&["secrets", "move", "--all", "--store", "file"])
+        .exits(0);
+
+    let mut login =
+        story
+            .sandbox
+            .command(&["login", "notes", "--no-browser", "--client-id", "own"]);
+    login.args([
+        "--client-secret-env",
+        "S",
+        "--redirect-uri",
+        "http://127.0.0.1:0/callback",
+    ]);
+    let mut login = Guard::launch(login.env("S", &secret));
+    let mut lines = std::iter::from_fn(|| login.client.next_line());
+    let address = lines.find(|line| line.contains("/authorize?")).unwrap();
+    visit(&story.provider.redirect(address.trim(), GRANTED));
+    login.finish().exits(0);
+
+    assert_runs(&mut Guard::start(&story.sandbox, &url, &[]), "read");
+    let stored = story.sandbox.stored_text() + &story.sandbox.read(".mcp.json");
+    for secret in [key, secret, access_token(1), refresh_token(1)] {
+        assert!(!stored.contains(&secret), "{stored}");
+    }
+    story
+        .sandbox
+        .run(&["logout", "notes"])
+        .exits(0)
+        .prints("Signed out");
+    assert!(!story.sandbox.stored_text().contains("oauth/"));
 }
 
 #[test]
