@@ -26,14 +26,19 @@ pub struct Args {
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
+
+    /// Print the findings as SARIF 2.1.0, for code scanning
+    #[arg(long, conflicts_with = "json")]
+    sarif: bool,
 }
 
 pub fn run(args: Args, context: &Context) -> Outcome {
     let scanner = scan::load(&context.state)?;
     let report = scan_files(&scanner, &args.paths, io::stdin().lock());
-    match args.json {
-        true => output::json(&report)?,
-        false => print(&report),
+    match (args.json, args.sarif) {
+        (true, _) => output::json(&report)?,
+        (_, true) => output::json(&report.to_sarif(&context.host.cwd))?,
+        _ => print(&report),
     }
     for error in &report.errors {
         Failure::new(error)

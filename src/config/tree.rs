@@ -67,6 +67,11 @@ impl<'t> Child<'t> {
 }
 
 impl<'t> Node<'t> {
+    /// Where it starts in the text.
+    pub fn start(&self) -> usize {
+        self.span.start
+    }
+
     pub(super) fn new(span: Range<usize>, kind: Kind<'t>) -> Node<'t> {
         Node {
             span,

@@ -17,7 +17,7 @@ mod runtime;
 mod tests;
 
 pub use apply::{Applier, refresh_runtime};
-pub use check::{PolicyFindings, Protection, Row, Survey, survey};
+pub use check::{PolicyFindings, ProjectEntry, Protection, Row, Survey, project_entries, survey};
 pub use error::InstallError;
 pub use inspect::notes::older_runtime;
 pub use inspect::{

@@ -103,6 +103,14 @@ pub enum Code {
     HookVanished,
     NoHook,
 
+    // How a project differs from its lock.
+    LockEdited,
+    LockMismatch,
+    NotApproved,
+    NotLocked,
+    OfferChanged,
+    ProbeFailed,
+
     // What a policy says that may not do what its author expects.
     PolicyArgumentUnmatched,
     PolicyHideWithoutBlock,

@@ -112,5 +112,5 @@ pub fn policy_findings(inspector: &Inspector, users: Vec<&Launch>) -> PolicyFind
     // A disabled server is never captured, and would keep every rule from being checked.
     let others = others.filter(|launch| !launch.disabled);
     let users = users.iter().copied().filter(|launch| !launch.disabled);
-    PolicyFindings::new(inspector.state, users.chain(others))
+    PolicyFindings::new(inspector, users.chain(others))
 }

@@ -10,6 +10,8 @@ pub mod install;
 pub mod inventory;
 pub mod lock;
 pub mod migrate;
+pub mod otlp;
+pub mod sarif;
 pub mod scan_files;
 pub mod secrets;
 pub mod select;

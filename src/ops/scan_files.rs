@@ -7,6 +7,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::Serialize;
 use walkdir::WalkDir;
 
+use super::sarif;
 use crate::scan::{self, Finding, Scanner};
 
 /// A file is held in memory while it is scanned.
@@ -29,6 +30,9 @@ pub struct Row {
     pub file: String,
     pub line: usize,
     pub column: usize,
+    /// The line and the column just after the value.
+    #[serde(skip)]
+    pub end: (usize, usize),
     /// The most specific of `rule_ids`.
     pub rule_id: String,
     pub rule_ids: Vec<String>,
@@ -53,6 +57,20 @@ pub fn scan_files(scanner: &Scanner, paths: &[PathBuf], mut input: impl Read) ->
 }
 
 impl Report {
+    /// The report as a SARIF log, in which the files below `cwd` have relative paths.
+    pub fn to_sarif(&self, cwd: &Path) -> serde_json::Value {
+        let results = self.findings.iter().map(|row| sarif::Finding {
+            rule_id: &row.rule_id,
+            title: &row.description,
+            help: "Remove the credential from the file, and rotate it if it has been shared.",
+            message: format!("{} ({})", row.description, row.rule_id),
+            file: Path::new(&row.file),
+            start: (row.line, row.column),
+            end: row.end,
+        });
+        sarif::log(results, &self.errors, cwd)
+    }
+
     fn add_tree(&mut self, scanner: &Scanner, path: &Path) {
         let entries = WalkDir::new(path).sort_by_file_name().into_iter();
         for entry in entries.filter_entry(|entry| entry.depth() == 0 || entry.file_name() != ".git")
@@ -86,8 +104,9 @@ impl Report {
                 let mut position = Position::default();
                 for group in findings.chunk_by(|a, b| a.range() == b.range()) {
                     position.advance(&bytes, group[0].range().start);
-                    self.findings
-                        .push(Row::new(scanner, name(), &position, group));
+                    let mut end = position.clone();
+                    end.advance(&bytes, group[0].range().end);
+                    (self.findings).push(Row::new(scanner, name(), [&position, &end], group));
                 }
             }
         }
@@ -95,7 +114,12 @@ impl Report {
 }
 
 impl Row {
-    fn new(scanner: &Scanner, file: String, position: &Position, group: &[Finding]) -> Row {
+    fn new(
+        scanner: &Scanner,
+        file: String,
+        [position, end]: [&Position; 2],
+        group: &[Finding],
+    ) -> Row {
         let mut rule_ids: Vec<String> = group
             .iter()
             .map(|finding| finding.rule_id().into())
@@ -109,6 +133,7 @@ impl Row {
             file,
             line: position.line + 1,
             column: position.column + 1,
+            end: (end.line + 1, end.column + 1),
             description: scanner.title(&rule_id).unwrap_or_default().into(),
             rule_id,
             rule_ids,
@@ -117,7 +142,7 @@ impl Row {
 }
 
 /// A place in a text. It only moves forward, so that placing many findings takes one pass.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Position {
     offset: usize,
     line: usize,

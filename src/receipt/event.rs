@@ -52,8 +52,8 @@ pub(crate) enum Ending {
     Ok,
     /// The result has `isError`.
     ToolError,
-    /// The answer is a JSON-RPC error.
-    Error,
+    /// The answer is a JSON-RPC error, with this code.
+    Error(Option<i32>),
     /// The server asked for more input, with which the client repeats the call.
     InputRequired,
     Cancelled,
@@ -121,7 +121,7 @@ impl Ending {
         match self {
             Ending::Ok => "ok",
             Ending::ToolError => "tool_error",
-            Ending::Error => "error",
+            Ending::Error(_) => "error",
             Ending::InputRequired => "input_required",
             Ending::Cancelled => "cancelled",
             Ending::Denied => "denied",
@@ -193,6 +193,9 @@ impl Event<'_> {
         row.optional("snapshot_sha256", self.snapshot);
         self.write_limits(&mut row);
         row.optional("outcome", self.outcome.map(Ending::word));
+        if let Some(Ending::Error(Some(code))) = self.outcome {
+            row.number("error_code", code);
+        }
         if let Some(duration) = self.duration_ms {
             row.number("duration_ms", duration);
         }
@@ -266,7 +269,7 @@ impl<'a> Members<'a> {
     }
 
     #[inline(always)]
-    pub fn number(&mut self, key: &'static str, number: u64) {
+    pub fn number(&mut self, key: &'static str, number: impl itoa::Integer) {
         self.key(key);
         self.0
             .extend_from_slice(itoa::Buffer::new().format(number).as_bytes());

@@ -30,6 +30,7 @@ impl Joiner {
             && let Some(call) = latest.find(|call| ends(&row, call))
         {
             (call.ending, call.duration_ms) = (row.ending, row.duration_ms);
+            call.error_code = row.error_code;
             return None;
         }
         if self.joins_refusals

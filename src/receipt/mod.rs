@@ -5,6 +5,7 @@
 //! reached when it was last closed, so that nothing can be cut from its end unnoticed.
 
 mod chain;
+mod cursor;
 mod error;
 mod event;
 mod files;
@@ -27,6 +28,7 @@ pub(crate) use row::{Outcome, Row};
 pub(crate) use summary::{Counts, Summary};
 pub(crate) use verify::{PublicKey, Report, verify};
 pub(crate) use {
+    cursor::Cursor,
     error::ReceiptError,
     event::{Ending, Event, Kind, RequestId, new_request_id, write_decision_line},
     health::{check, has_broken_index, mend},

@@ -43,9 +43,10 @@ pub(crate) struct Row {
     pub(super) client: String,
     #[serde(default)]
     pub(super) project: String,
-    /// How a call ended. Joining copies this and the duration to the call from its `result` row.
+    /// How a call ended. Joining copies this and the next two to the call from its `result` row.
     #[serde(rename = "outcome")]
     pub ending: Option<String>,
+    pub(super) error_code: Option<i32>,
     pub duration_ms: Option<u64>,
     /// The stored line, if the reader was asked to keep it.
     #[serde(skip)]
@@ -197,7 +198,9 @@ impl Row {
             (Some((ending, duration)), Some(at)) if !self.text.contains(r#","duration_ms":"#) => {
                 let (row, chain) = self.text.split_at(at);
                 let ending = serde_json::json!(ending);
-                format!(r#"{row},"outcome":{ending},"duration_ms":{duration}{chain}"#)
+                let code = (self.error_code).map(|code| format!(r#","error_code":{code}"#));
+                let code = code.unwrap_or_default();
+                format!(r#"{row},"outcome":{ending}{code},"duration_ms":{duration}{chain}"#)
             }
             _ => self.text.clone(),
         }

@@ -65,7 +65,7 @@ pub fn malformed_call(message: &Message<'_>, request: &Request) -> Option<Refusa
 /// What a response says about how its call ended.
 pub fn ending_of(response: &Message<'_>) -> Ending {
     match response.json(Field::Result) {
-        None => Ending::Error,
+        None => Ending::Error(response.get(Field::ErrorCode)),
         _ if response.json(Field::IsError) == Some("true") => Ending::ToolError,
         _ if response.requires_input() => Ending::InputRequired,
         _ => Ending::Ok,

@@ -83,7 +83,7 @@ impl<S: Stores> Router<S> {
             _ => {
                 let line = response_line(&pending.spelled_id, "error", &error);
                 send(out, Client, line);
-                self.refusals.end_call(pending.request, Ending::Error);
+                self.refusals.end_call(pending.request, Ending::Error(None));
             }
         }
     }

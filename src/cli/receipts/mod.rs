@@ -1,5 +1,6 @@
-//! `sunglasses receipts`: lists, totals, follows and verifies the audit log.
+//! `sunglasses receipts`: lists, totals, follows, exports and verifies the audit log.
 
+mod export;
 mod period;
 mod skipped;
 mod table;
@@ -29,6 +30,8 @@ Examples:
   sunglasses receipts --denied --since 7d
   sunglasses receipts --server github --follow
   sunglasses receipts --summary --today
+  sunglasses receipts --client codex --project .
+  sunglasses receipts --otlp https://collector.example:4318 --follow
   sunglasses receipts --verify")]
 pub struct Args {
     /// Show only this server: its name, slug or id
@@ -58,7 +61,7 @@ pub struct Args {
     #[arg(long, short = 'n', value_name = "N")]
     limit: Option<usize>,
 
-    /// Keep printing rows as they are written
+    /// Keep printing or sending rows as they are written
     #[arg(long, short)]
     follow: bool,
 
@@ -73,6 +76,10 @@ pub struct Args {
     /// Verify against this public key, instead of the key in the state root
     #[arg(long, value_name = "HEX", requires = "verify")]
     public_key: Option<PublicKey>,
+
+    /// Send new rows to this OpenTelemetry collector [default: OTEL_EXPORTER_OTLP_ENDPOINT]
+    #[arg(long, value_name = "URL", conflicts_with_all = ["limit", "summary", "verify", "json"])]
+    otlp: Option<Option<String>>,
 
     /// Print JSON: a line for each row, or one object with --summary or --verify
     #[arg(long)]
@@ -91,6 +98,9 @@ pub fn run(args: Args, context: &Context) -> Outcome {
         denied: args.denied,
         since: args.period.start()?,
     };
+    if let Some(url) = &args.otlp {
+        return export::run(url.as_deref(), filter, args.follow, context);
+    }
     let is_filtered = filter != Filter::default();
     let mut reader = Reader::new(&context.state, filter);
     if args.summary {

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::approval::Store;
+use crate::install::inspect::Inspector;
 use crate::install::note::{Code, Note};
-use crate::policy::{Policy, Problem, ServerTools};
+use crate::policy::{Policy, Problem, ServerTools, locate};
 use crate::proxy_args::Launch;
 use crate::state::StateRoot;
 
@@ -19,15 +20,26 @@ pub struct PolicyFinding {
 }
 
 /// The findings of each policy file.
-pub struct PolicyFindings(HashMap<PathBuf, Vec<PolicyFinding>>);
+pub struct PolicyFindings {
+    by_file: HashMap<PathBuf, Vec<PolicyFinding>>,
+    /// The file that each working directory and `--policy` lead to.
+    files: HashMap<PathBuf, PathBuf>,
+}
 
 impl PolicyFindings {
     /// Checks the policies of `users`. A rule for one server's tool matches nothing in another, so
     /// `users` must have every entry that shares those policies.
-    pub fn new<'l>(state: &StateRoot, users: impl Iterator<Item = &'l Launch>) -> PolicyFindings {
+    pub fn new<'l>(
+        inspector: &Inspector,
+        users: impl Iterator<Item = &'l Launch>,
+    ) -> PolicyFindings {
         let mut by_policy: HashMap<PathBuf, Vec<ServerTools>> = HashMap::new();
+        let (Inspector { host, state, .. }, mut files) = (inspector, HashMap::new());
         for launch in users {
-            if let Some(path) = policy_path(launch) {
+            if let Some(written) = &launch.wrapper.options.policy
+                && let Ok(path) = dunce::canonicalize(locate(written, &launch.cwd, host, state))
+            {
+                files.insert(launch.cwd.join(written), path.clone());
                 by_policy.entry(path).or_default().push(ServerTools {
                     name: launch.wrapper.name.as_deref(),
                     descriptors: captured_tools(state, launch),
@@ -44,18 +56,19 @@ impl PolicyFindings {
             let findings = findings.collect();
             Some((path, findings))
         });
-        PolicyFindings(checked.collect())
+        PolicyFindings {
+            by_file: checked.collect(),
+            files,
+        }
     }
 
     /// The findings of the policy that `launch` uses.
     pub fn of(&self, launch: &Launch) -> &[PolicyFinding] {
-        let findings = policy_path(launch).and_then(|path| self.0.get(&path));
+        let written = launch.wrapper.options.policy.as_ref();
+        let file = written.and_then(|path| self.files.get(&launch.cwd.join(path)));
+        let findings = file.and_then(|file| self.by_file.get(file));
         findings.map_or(&[], Vec::as_slice)
     }
-}
-
-fn policy_path(launch: &Launch) -> Option<PathBuf> {
-    dunce::canonicalize(launch.cwd.join(launch.wrapper.options.policy.as_ref()?)).ok()
 }
 
 /// The descriptors of the tools that the entry's server offers, if it has been captured.

@@ -24,6 +24,12 @@ pub fn tracks(file: &Path) -> bool {
     })
 }
 
+/// Whether git ignores the file, which it never does with one that it tracks.
+pub fn ignores(file: &Path) -> bool {
+    let question = ["ls-files", "--others", "--ignored", "--exclude-standard"];
+    ask(&question, file).is_some_and(|asked| asked.is_ok_and(|answer| !answer.stdout.is_empty()))
+}
+
 pub fn exposure(file: &Path) -> Exposure {
     if tracks(file) {
         return Exposure::Tracked;

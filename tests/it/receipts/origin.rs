@@ -113,6 +113,7 @@ fn every_call_has_an_outcome_and_one_that_ran_has_a_duration() {
             "sending denied"
         ]
     );
+    assert_eq!(calls[1]["error_code"], -32602);
     assert!(calls[0]["duration_ms"].as_u64().unwrap() >= 30);
     assert!(calls[..6].iter().all(|row| row["duration_ms"].is_u64()));
     assert!(!sandbox.stored_text().contains("private matter"));

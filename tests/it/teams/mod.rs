@@ -2,3 +2,10 @@
 
 #[cfg(target_os = "linux")]
 mod administrator;
+#[cfg(unix)]
+mod check;
+mod export;
+#[cfg(unix)]
+mod lock;
+#[cfg(unix)]
+mod team;
