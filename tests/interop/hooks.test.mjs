@@ -9,9 +9,10 @@ import { test } from "node:test";
 import { CLIENTS, converse } from "./support/clients.mjs";
 import { Home } from "./support/home.mjs";
 import { Model } from "./support/model.mjs";
-import { FILES, NEVER_SENT, PLACEHOLDER, SECRETS, createProject } from "./support/project.mjs";
+import { FILES, NEVER_SENT, SECRETS, createProject } from "./support/project.mjs";
 
 const ENV = FILES[".env"];
+const PLACEHOLDER = /SUNGLASSES_MASKED_\w{32}/;
 const patch = (file, lines) => `apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: ${file}\n@@\n${lines}\n*** End Patch\nEOF`;
 
 // For each client: its other files, and the calls that read, edit and write a file.
@@ -101,7 +102,7 @@ for (const client of CLIENTS) {
       const shell = (command) => told(client.shell(command));
 
       assert.match(await shell("echo ordinary"), /ordinary/);
-      const placeholders = (await told(read(path))).match(/SUNGLASSES_MASKED_\w{32}/g);
+      const placeholders = (await told(read(path))).match(new RegExp(PLACEHOLDER, "g"));
       assert.equal(new Set(placeholders).size, 3);
       assert.match(await shell(`cat ${name}`), /PORT=3000\nDATABASE_URL=postgres:\/\/app:SUNGLASSES_MASKED_/);
       const failed = await shell(`cat ${name}; exit 3`);

@@ -116,7 +116,7 @@ fn output_is_masked_in_each_clients_form_and_clean_output_gets_no_answer() {
         );
     }
     assert!(!sandbox.stored_text().contains(&aws_key()));
-    sandbox.run(&["receipts", "verify"]).exits(0);
+    sandbox.run(&["receipts", "--verify"]).exits(0);
 }
 
 #[test]
