@@ -13,6 +13,12 @@ mod peers;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
+#[cfg(target_os = "linux")]
+#[allow(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/it/pinning/stand_ins.rs"]
+mod stand_ins;
+#[cfg(target_os = "linux")]
+mod timing;
 
 #[cfg(target_os = "linux")]
 fn main() {

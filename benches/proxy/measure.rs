@@ -1,16 +1,17 @@
-//! The measurements. The relay and the proxy take turns, so that both meet the same machine.
+//! The measurements.
 
 use std::fs::File;
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
 
 use base64::prelude::*;
 use rustix::thread::{CpuSet, sched_getcpu, sched_setaffinity};
 use serde_json::Value;
 
 use crate::peers::Client;
+use crate::stand_ins::{World, npx};
 use crate::support::Sandbox;
+use crate::timing::{in_turns, median, timed};
 
 struct Bench(Sandbox);
 
@@ -41,21 +42,24 @@ pub fn run(part: Option<&str>) {
 }
 
 impl Bench {
-    /// The relay, this build and, if `BASELINE` names one, another build of the program.
+    /// The relay, a plain proxy, one with every layer and, if `BASELINE` names one, another build.
     fn calls(&self) {
         self.set_reply(&source_code(), 100_000);
+        let world = self.with_every_layer();
         let baseline = std::env::var_os("BASELINE");
         let command = |side: usize, has_reply| match (side, &baseline) {
-            (2, Some(program)) => self.guarded(program, &[], has_reply),
+            (2, _) => self.with_reply(world.entry(".mcp.json"), has_reply),
+            (3, Some(program)) => self.guarded(program, &[], has_reply),
             _ => self.command(side == 1, has_reply),
         };
-        let sides = 2 + usize::from(baseline.is_some());
+        let sides = 3 + usize::from(baseline.is_some());
         println!(
-            "{:<28}{:>12}{:>20}{:>20}",
+            "{:<28}{:>12}{:>20}{:>20}{:>20}",
             "Median",
             "Relay",
-            "Sunglasses",
-            if sides > 2 { "Baseline" } else { "" }
+            "Plain",
+            "Every layer",
+            if sides > 3 { "Baseline" } else { "" }
         );
         let row = |name: &str, times: Vec<f64>| {
             let others = times[1..]
@@ -89,6 +93,20 @@ impl Bench {
         };
         row("Launch to first answer", in_turns(sides, 100, 1, launch));
         println!("Peak memory on short calls: {}\n", peaks.join(" and "));
+    }
+
+    /// A server that is masked, pinned and confined.
+    fn with_every_layer(&self) -> World {
+        let (world, program) = (World::with(npx()), std::env::current_exe().unwrap());
+        let script = format!("#!/bin/sh\nexec '{}' serve", program.display());
+        world.script("~/registry/1.0.0/notes.sh", &script);
+        world.run(&["install", "notes", "--mask"]).exits(0);
+        world.agree(&["approve", "notes"]);
+        let [program, reply] = [program, self.0.path("reply")].map(|it| it.display().to_string());
+        world.agree(&["confine", "notes", "--read", &program, "--read", &reply]);
+        let row = &world.run(&["list", "--json"]).json()["inventory"][0];
+        assert!(row["pinned"] == "1.0.0" && row["confined"] == true, "{row}");
+        world
     }
 
     /// What `--mask` costs, beside the same result without a credential.
@@ -215,6 +233,10 @@ impl Bench {
 
     fn with_server(&self, mut command: Command, has_reply: bool) -> Command {
         command.arg(std::env::current_exe().unwrap()).arg("serve");
+        self.with_reply(command, has_reply)
+    }
+
+    fn with_reply(&self, mut command: Command, has_reply: bool) -> Command {
         command.envs(has_reply.then(|| ("REPLY", self.0.path("reply"))));
         command.stderr(File::create(self.0.path("stderr")).unwrap());
         command
@@ -235,30 +257,4 @@ fn source_code() -> String {
     files
         .map(|path| std::fs::read_to_string(path.unwrap()).unwrap())
         .collect()
-}
-
-/// The median of each side's samples.
-fn in_turns(
-    sides: usize,
-    turns: usize,
-    samples: usize,
-    mut sample: impl FnMut(usize) -> f64,
-) -> Vec<f64> {
-    let mut times = vec![Vec::new(); sides];
-    for side in (0..sides).cycle().take(sides * turns) {
-        times[side].extend((0..samples).map(|_| sample(side)));
-    }
-    times.into_iter().map(median).collect()
-}
-
-/// In microseconds.
-fn timed(work: impl FnOnce()) -> f64 {
-    let start = Instant::now();
-    work();
-    start.elapsed().as_secs_f64() * 1e6
-}
-
-fn median(mut times: Vec<f64>) -> f64 {
-    times.sort_by(f64::total_cmp);
-    times[times.len() / 2]
 }

@@ -20,7 +20,7 @@ pub fn serve() {
     while input.read_until(b'\n', &mut line).unwrap() > 0 {
         let has = |text: &str| find(&line, text.as_bytes()).is_some();
         if let Some(at) = find(&line, br#""id":"#).filter(|_| !has("silent")) {
-            let id = &line[at..at + memchr::memchr(b',', &line[at..]).unwrap()];
+            let id = &line[at..at + memchr::memchr2(b',', b'}', &line[at..]).unwrap()];
             let result: [&[u8]; 3] = match () {
                 _ if has(r#""short""#) => [
                     br#"{"content":[{"type":"text","text":"#,

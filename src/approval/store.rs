@@ -38,7 +38,7 @@ impl Stored for History {
 /// Notices, for the price of one `stat`, that a file was made, changed or removed.
 #[derive(Debug)]
 pub struct Watched {
-    path: PathBuf,
+    pub path: PathBuf,
     seen: Option<FileStamp>,
 }
 

@@ -9,15 +9,15 @@ use super::context::Context;
 use super::error::{Failure, Outcome};
 use super::{
     allow, approve, check, clients, confine, confirm, demo, doctor, hook, install, layout, list,
-    lock, login, output, pause, policy, proxy, receipts, reference, revoke, scan, secrets, setup,
-    uninstall, upgrade,
+    lock, login, output, overview, pause, policy, proxy, receipts, reference, revoke, scan,
+    secrets, setup, uninstall, upgrade,
 };
 use crate::proxy_args::ProxyArgs;
 use crate::text::cause;
 
-/// A guard in front of the MCP servers that your AI clients launch
+/// A guard between your AI clients and their tools
 #[derive(Parser)]
-#[command(name = "sunglasses", version, max_term_width = 100, after_help = GETTING_STARTED)]
+#[command(name = "sunglasses", version, max_term_width = 100, help_template = overview::template())]
 struct Cli {
     /// Keep records, approvals and receipts here [default: ~/.sunglasses/proxy]
     #[arg(
@@ -31,12 +31,6 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 }
-
-const GETTING_STARTED: &str = "\
-Getting started:
-  sunglasses setup            guard every client, and review its servers
-  sunglasses list             see what is protected
-  sunglasses doctor           check that all is sound";
 
 #[derive(Subcommand)]
 enum Command {

@@ -20,6 +20,7 @@ mod layout;
 mod list;
 mod lock;
 mod login;
+mod overview;
 mod pause;
 mod policy;
 mod prompt;

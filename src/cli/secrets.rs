@@ -34,6 +34,7 @@ Examples:
 #[derive(clap::Subcommand)]
 enum Action {
     /// Move the credentials of wrapped entries into the store, and leave references
+    #[command(after_help = "Example:\n  sunglasses secrets move --all --store file")]
     Move {
         #[command(flatten)]
         targets: Targets,
@@ -43,20 +44,24 @@ enum Action {
         store: Option<KeyPlace>,
     },
     /// Show the secrets' names and the entries that use them
+    #[command(after_help = "Example:\n  sunglasses secrets list --json")]
     List {
         /// Report as JSON
         #[arg(long)]
         json: bool,
     },
     /// Give a secret a new value, from a hidden prompt or stdin, or a command that prints it
+    #[command(after_help = "Example:\n  sunglasses secrets set GITHUB_TOKEN < new-token.txt")]
     Set(SetArgs),
     /// Put the values back into the configs: all of them, or those of the named entries
     #[command(mut_arg("all", |all| all.default_value("true")))]
+    #[command(after_help = "Example:\n  sunglasses secrets restore github")]
     Restore {
         #[command(flatten)]
         targets: Targets,
     },
     /// Delete a secret that no entry uses
+    #[command(after_help = "Example:\n  sunglasses secrets remove GITHUB_TOKEN")]
     Remove {
         /// The secret, as `secrets list` names it
         name: String,

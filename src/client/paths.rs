@@ -117,6 +117,14 @@ impl Place {
         counted.collect()
     }
 
+    /// The one path, whether or not it exists, or else the files and folders that match its `*`.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        match self.below.contains('*') {
+            true => self.matches().flatten().collect(),
+            false => vec![self.pattern()],
+        }
+    }
+
     fn matches(&self) -> impl Iterator<Item = glob::GlobResult> + use<> {
         let pattern = self.below(glob::Pattern::escape(&self.base.to_string_lossy()).into());
         glob::glob(&pattern.to_string_lossy()).into_iter().flatten()

@@ -158,9 +158,15 @@ impl Pipeline {
             .changed_policy()
             .map(|policy| engine.set_user_policy(policy))
             .is_some();
-        let is_hiding = engine.user_policy().is_some_and(Policy::hides_any) && !stores.is_paused();
+        let is_hiding = self.hides_any() && !stores.is_paused();
         let is_toggled = self.was_hiding.replace(is_hiding) == Some(!is_hiding);
         self.settings.options.enforce && (is_toggled || is_edited)
+    }
+
+    /// Whether the user's policy hides a tool, unless the server is paused.
+    pub fn hides_any(&self) -> bool {
+        let policy = self.policy.as_ref().and_then(PolicyEngine::user_policy);
+        policy.is_some_and(Policy::hides_any)
     }
 
     /// Reloads the administrator's policy if its file has changed, and says whether it has.

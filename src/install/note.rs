@@ -88,6 +88,7 @@ pub enum Code {
 
     // Pinned packages, confinement and stored secrets.
     ConfinementUnavailable,
+    DataKept,
     NotConfined,
     PinAge,
     PinDamaged,

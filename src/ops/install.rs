@@ -9,8 +9,9 @@ use super::select::{SelectError, Selector};
 use crate::client::{Catalog, Config, Reach};
 use crate::install::{
     Action, Applier, Code, Inspector, InstallError, Job, Note, Outcome, Plan, Planner, Protection,
-    masked_diff, record_path, recorded_configs, survey,
+    Row, masked_diff, record_path, recorded_configs, survey,
 };
+use crate::launch::packages::hand_back;
 use crate::policy::{Policy, PolicyError};
 use crate::state::StateError;
 use crate::text::command_line;
@@ -117,10 +118,12 @@ impl Run<'_> {
         report.warnings.extend(rules_error.map(FileError::Rules));
         let mut applier = Applier::new(self.inspector);
         for (config, plan) in configs.iter().zip(plans) {
+            let pinned = self.pinned_rows(config);
             let done = match self.dry_run {
                 true => plan,
                 false => plan.and_then(|plan| applier.apply(plan, self.job)),
             };
+            let done = done.map(|plan| self.hand_back_data(plan, &pinned));
             let path = config.path.clone();
             match done {
                 Ok(plan) if plan.outcomes.is_empty() => {}
@@ -144,6 +147,41 @@ impl Run<'_> {
         }
         self.check_policies(&mut report);
         Ok(report)
+    }
+
+    /// The pinned entries of a config, if this run may unwrap them.
+    fn pinned_rows(&self, config: &Config) -> Vec<Row> {
+        let has_pins = self.inspector.state.path("packages").exists();
+        let found = (self.is_uninstall() && !self.dry_run && has_pins)
+            .then(|| survey(self.inspector, config, false));
+        let rows = found.into_iter().flatten().flat_map(|found| found.rows);
+        rows.filter(|row| row.pinned.is_some()).collect()
+    }
+
+    /// An unwrapped server starts through its runner again, and must find its data there.
+    fn hand_back_data<'p>(&self, mut plan: Plan<'p>, pinned: &[Row]) -> Plan<'p> {
+        for outcome in (plan.outcomes.iter_mut()).filter(|it| it.action == Action::Unwrapped) {
+            let is_it = |row: &&Row| row.name == outcome.name && row.project == outcome.project;
+            let Some(id) = pinned
+                .iter()
+                .find(is_it)
+                .and_then(|row| row.server_id.as_ref())
+            else {
+                continue;
+            };
+            let message = match hand_back(self.inspector.state, id) {
+                Ok(None) => continue,
+                Ok(Some(folder)) => format!(
+                    "the data that it kept in its package stays in {}",
+                    folder.display()
+                ),
+                Err(error) => {
+                    format!("the data that it kept in its package was not copied back: {error}")
+                }
+            };
+            outcome.notes.push(Note::new(Code::DataKept, message));
+        }
+        plan
     }
 
     /// Creates the secret store for a move, and stops an uninstall that cannot open it.

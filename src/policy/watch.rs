@@ -10,7 +10,7 @@ use super::source::read;
 use crate::digest::sha256_hex;
 
 pub struct Watch {
-    path: PathBuf,
+    pub path: PathBuf,
     /// The digest of what was last read, valid or not. An unreadable file has none.
     sha256: Option<String>,
     /// The file's stamp when it was last read, if any later edit is sure to change it.

@@ -88,7 +88,7 @@ impl Gateway {
 
     /// Starts the server, relays until either side ends, and returns the server's exit code.
     ///
-    /// This takes over stdin, stdout, SIGHUP, SIGINT and SIGTERM for good, so the program should
+    /// This takes over stdin, stdout, SIGHUP, SIGINT, SIGTERM and SIGIO for good, so the program should
     /// exit when it returns.
     pub fn run(self) -> Result<i32, GatewayError> {
         let Gateway { wrapper, policy } = self;

@@ -1,5 +1,7 @@
 //! The runtime that wrapped entries launch: the threads, streams and files around a session.
 
+mod alarm;
+mod events;
 mod gateway;
 mod jobs;
 mod one_call;

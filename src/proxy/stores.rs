@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::task::{Poll, ready};
 
@@ -133,6 +134,13 @@ impl FileStores {
             conversation: conversation.map_or(self.conversation, |id| loggable(&self.scanner, &id)),
             ..self
         }
+    }
+
+    /// The files whose changes a tick takes up.
+    pub fn ticked_files(&self) -> impl Iterator<Item = &Path> {
+        let own = (self.policy.iter()).flat_map(|policy| [&policy.path, &self.watched.pause.path]);
+        let files = own.chain([&self.watched.approval.path, &self.administrator_policy.path]);
+        files.map(|path| path.as_path())
     }
 
     /// The value, or else a note of why there is none.

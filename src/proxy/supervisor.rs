@@ -2,10 +2,12 @@
 
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread::{self, Thread};
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 use std::time::{Duration, Instant};
 
+use super::alarm::Alarm;
+use super::events::Events;
 use super::jobs::Lane;
 use super::relay::Relay;
 use super::server_log::ServerLog;
@@ -19,26 +21,13 @@ use crate::scan::Scanner;
 use crate::sync::lock;
 use crate::wire::{Frames, Side};
 
-/// How often an idle proxy looks for an approval, an edited policy or a server that has exited.
+/// How often a proxy that is not asleep looks for an approval, an edited policy or a server that has exited.
 const TICK: Duration = Duration::from_millis(200);
 /// How long answers are still delivered after the client has closed its end.
 const DRAIN: Duration = Duration::from_secs(30);
 /// How long to wait for output that a process outside the server's tree may be holding open, and
 /// for the client to take its last lines once the proxy has been told to end.
 const LINGER: Duration = Duration::from_millis(150);
-
-/// How long after a signal the process ends, whatever it is doing.
-#[cfg(unix)]
-const LAST_MOMENT: Duration = Duration::from_millis(900);
-
-/// What other threads tell the supervisor.
-struct Events {
-    supervisor: Thread,
-    signalled: AtomicBool,
-    client_ended: AtomicBool,
-    server_ended: AtomicBool,
-    finished: AtomicBool,
-}
 
 struct Supervisor<'a> {
     address: Address<'a>,
@@ -60,14 +49,7 @@ pub fn run(config: ProxyConfig<'_>) -> Result<i32, StartError> {
     let relay = Arc::new(Relay::new(
         config.into_session(Arc::clone(&scanner), stderr.clone()),
     ));
-    let [signalled, client_ended, server_ended, finished] = Default::default();
-    let events = Arc::new(Events {
-        supervisor: thread::current(),
-        signalled,
-        client_ended,
-        server_ended,
-        finished,
-    });
+    let events = Events::new();
     let supervised = Stream::of(io::stdin())
         .map_err(StartError::from)
         .and_then(|stdin| {
@@ -106,7 +88,7 @@ impl Supervisor<'_> {
         self.relay
             .to(Side::Client)
             .connect(Box::new(move |line| stdout.write_all(line)));
-        self.listen_for_signals()?;
+        self.events.listen_for_signals()?;
         let mut upstream = self.start_server()?;
         self.listen_to_client()?;
         loop {
@@ -144,7 +126,7 @@ impl Supervisor<'_> {
     fn start_server(&mut self) -> Result<Upstream, StartError> {
         let (relay, events) = (Arc::clone(&self.relay), Arc::clone(&self.events));
         let (mut upstream, sink) = Upstream::start(self.address, move |arrival| match arrival {
-            Arrival::Frame(frame) => relay.carry(Side::Server, frame),
+            Arrival::Frame(frame) => events.during(|| relay.carry(Side::Server, frame)),
             Arrival::TransportError(line) => {
                 relay.with(|session, out| session.receive_transport_error(line, out))
             }
@@ -167,70 +149,59 @@ impl Supervisor<'_> {
         );
         let listener = thread::Builder::new().spawn(move || {
             while let Some(frame) = frames.next_frame() {
-                relay.carry(Side::Client, frame);
+                events.during(|| relay.carry(Side::Client, frame));
             }
             events.raise(&events.client_ended);
         });
         listener.map(drop)
     }
 
-    /// Windows sends no signal; there the job object ends the server with us.
-    fn listen_for_signals(&self) -> io::Result<()> {
-        #[cfg(unix)]
-        {
-            use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-            // With a handler, a receipt past the limit on file size is an error and not our end.
-            signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-            let (mut signals, events) = (
-                signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?,
-                Arc::clone(&self.events),
-            );
-            thread::Builder::new().spawn(move || {
-                signals.forever().next();
-                events.raise(&events.signalled);
-                // The supervisor can be stuck behind the scan of a huge message. The watchdog then
-                // ends the server.
-                thread::sleep(LAST_MOMENT);
-                if !events.finished.load(Relaxed) {
-                    std::process::exit(0);
-                }
-            })?;
-        }
-        Ok(())
-    }
-
     /// Returns when there is no more reason to keep the server.
     fn serve(&mut self, upstream: &mut Upstream) {
-        let mut ticked = Instant::now();
+        let (mut ticked, mut alarm) = (Instant::now(), None);
         loop {
             let client_ended = self.events.client_ended.load(Relaxed);
-            thread::park_timeout(if client_ended { POLL } else { TICK });
+            match alarm.take() {
+                _ if client_ended => thread::park_timeout(POLL),
+                Some(_alarm) => thread::park(),
+                None => thread::park_timeout(TICK.saturating_sub(ticked.elapsed())),
+            }
+            if ticked.elapsed() >= TICK {
+                // A machine that was asleep has not kept the server waiting.
+                let elapsed = std::mem::replace(&mut ticked, Instant::now()).elapsed();
+                alarm = self.tick(elapsed.min(2 * TICK));
+            }
             if self.events.server_ended.load(Relaxed)
                 || upstream.has_exited()
                 || self.has_lost_client()
             {
                 return;
             }
-            let is_done = self.relay.with(|session, out| {
-                if ticked.elapsed() >= TICK {
-                    // A machine that was asleep has not kept the server waiting.
-                    session.tick(
-                        std::mem::replace(&mut ticked, Instant::now())
-                            .elapsed()
-                            .min(2 * TICK)
-                            .as_millis() as u64,
-                        out,
-                    );
-                }
-                if client_ended {
+            let is_done = client_ended
+                && self.relay.with(|session, out| {
                     session.client_ended(out);
-                }
-                client_ended && !session.owes_answers()
-            });
+                    !session.owes_answers()
+                });
             if is_done {
                 return self.verbose("the client has closed stdin");
             }
         }
+    }
+
+    /// Takes up changes to the files. Returns an alarm if only that, or a line, can bring more work.
+    fn tick(&self, elapsed: Duration) -> Option<Alarm> {
+        let were_quiet = self.events.were_quiet();
+        let alarm = self.relay.with(|session, out| {
+            // It is set before the files are looked at, so that no change falls between the two.
+            let alarm = were_quiet.then(|| Alarm::set(session.stores().ticked_files()));
+            session.tick(elapsed.as_millis() as u64, out);
+            alarm.flatten().filter(|_| !session.needs_ticks())
+        });
+        alarm.filter(|_| {
+            [Side::Client, Side::Server]
+                .iter()
+                .all(|side| self.relay.to(*side).is_flushed())
+        })
     }
 
     /// Ends the server, and delivers the last of its output.
@@ -282,12 +253,5 @@ impl Supervisor<'_> {
         if self.address.args.options.verbose {
             self.relay.with(|session, _| session.stores().note(text));
         }
-    }
-}
-
-impl Events {
-    fn raise(&self, event: &AtomicBool) {
-        event.store(true, Relaxed);
-        self.supervisor.unpark();
     }
 }

@@ -79,6 +79,14 @@ impl<S: Stores> Session<S> {
         self.router.drain(out);
     }
 
+    /// Whether the passing of time alone can change anything.
+    pub fn needs_ticks(&mut self) -> bool {
+        let router = &mut self.router;
+        router.waits_for_stores()
+            || router.waiting.is_fetching()
+            || router.pipeline.hides_any() && router.stores.is_paused()
+    }
+
     pub fn waits_for_stores(&self) -> bool {
         self.router.waits_for_stores()
     }

@@ -83,6 +83,10 @@ impl Waiting {
         }
     }
 
+    pub fn is_fetching(&self) -> bool {
+        !self.fetches.is_empty()
+    }
+
     pub fn stores_caught_up(&mut self) {
         self.tasks
             .extend(self.held.release(Need::Store).into_iter().map(Task::Retry));

@@ -8,9 +8,9 @@ import { after, test } from "node:test";
 import { Home } from "./support/home.mjs";
 import { connect } from "./support/session.mjs";
 
-const { SUNGLASSES } = process.env;
+const { SUNGLASSES, TEAMS_PACKAGES } = process.env;
 const home = new Home();
-const collector = home.spawn({ command: "python", args: [join(import.meta.dirname, "teams/collector.py")] });
+const collector = home.spawn({ command: `${TEAMS_PACKAGES}/bin/python`, args: [join(import.meta.dirname, "teams/collector.py")] });
 collector.stderr.resume();
 after(() => collector.kill());
 const lines = createInterface(collector.stdout)[Symbol.asyncIterator]();

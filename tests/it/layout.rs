@@ -77,6 +77,10 @@ fn resolve(from: &Path, path: &[String], source: &Path) -> Option<PathBuf> {
             }
             _ => {
                 let text = std::fs::read_to_string(module_file(&module)?).ok()?;
+                // A module whose file depends on the system.
+                if text.contains(&format!("mod {part};")) {
+                    return None;
+                }
                 let export = text
                     .split(';')
                     .find(|line| line.contains("use ") && words(line).any(|word| word == part));

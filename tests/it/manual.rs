@@ -8,32 +8,145 @@ fn in_repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// The commands that `sunglasses --help` names, in its order.
+fn commands(sandbox: &Sandbox) -> Vec<String> {
+    let help = sandbox.run(&["--help"]).exits(0).stdout;
+    help.lines()
+        .filter_map(|line| line.strip_prefix("  ")?.split("  ").next())
+        .flat_map(|names| names.split(", ").map(str::to_owned))
+        .collect()
+}
+
+#[test]
+fn the_help_fits_on_one_screen() {
+    let help = Sandbox::new().run(&["--help"]).exits(0).stdout;
+    assert!(help.lines().count() <= 30, "{help}");
+    assert!(help.lines().all(|line| line.len() <= 80), "{help}");
+}
+
+#[test]
+fn the_help_the_completions_and_the_man_pages_have_every_command() {
+    let sandbox = Sandbox::new();
+    let mut commands = commands(&sandbox);
+    commands.sort();
+
+    sandbox.run(&["man"]).exits(0).prints(".TH sunglasses");
+    sandbox.run(&["man", "--dir", "man"]).exits(0);
+    assert!(
+        sandbox
+            .read("man/sunglasses-install.1")
+            .contains("portable")
+    );
+    let mut with_a_page: Vec<String> = std::fs::read_dir(sandbox.path("man"))
+        .unwrap()
+        .map(|page| page.unwrap().file_name().into_string().unwrap())
+        .filter_map(|name| Some(name.split(['-', '.']).nth(1)?.to_owned()))
+        .filter(|name| name != "1")
+        .collect();
+    with_a_page.sort();
+    with_a_page.dedup();
+    assert_eq!(commands, with_a_page);
+
+    for shell in ["bash", "zsh", "fish", "powershell"] {
+        let script = sandbox.run(&["completions", shell]).exits(0);
+        (commands.iter()).fold(script.prints("no-approval"), |run, name| run.prints(name));
+    }
+}
+
+/// What `sunglasses NAME -h` says.
+#[cfg(unix)]
+struct Help {
+    name: String,
+    about: String,
+    /// The usage line, from the command's name on.
+    usage: String,
+    /// Each argument or option, and its description.
+    options: Vec<(String, String)>,
+}
+
+#[cfg(unix)]
+impl Help {
+    /// The help of the command `name`, followed by that of its subcommands.
+    fn read(sandbox: &Sandbox, name: &str) -> Vec<Help> {
+        let words: Vec<&str> = name.split(' ').chain(["-h"]).collect();
+        let text = sandbox.run(&words).exits(0).stdout;
+        assert!(text.contains("\nExample"), "{name} has no example");
+        let sections: Vec<&str> = text.split("\n\n").collect();
+        let one_line = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
+        let usage = sections[1].lines().next().unwrap();
+        let mut help = Help {
+            name: name.to_owned(),
+            about: one_line(sections[0]),
+            usage: usage
+                .replace("Usage: sunglasses ", "")
+                .replace(" [OPTIONS]", ""),
+            options: Vec::new(),
+        };
+        // A description goes on in lines that are indented further than any option is.
+        let row = regex::Regex::new(r"(?m)^ {2,6}(\S.*?)  +(.*(?:\n {7,}.*)*)").unwrap();
+        let mut subcommands = Vec::new();
+        for section in &sections[2..] {
+            for (_, [term, description]) in row.captures_iter(section).map(|row| row.extract()) {
+                match section.split(':').next().unwrap() {
+                    "Example" | "Examples" | "Global options" => {}
+                    _ if ["help", "-h, --help"].contains(&term) => {}
+                    "Commands" => {
+                        subcommands.extend(Help::read(sandbox, &format!("{name} {term}")))
+                    }
+                    _ => help.options.push((term.to_owned(), one_line(description))),
+                }
+            }
+        }
+        [help].into_iter().chain(subcommands).collect()
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn the_page_of_commands_is_the_help() {
-    fn add(sandbox: &Sandbox, words: &[&str], page: &mut String) {
-        let help = sandbox.run(&[words, &["-h"]].concat()).exits(0).stdout;
-        assert!(
-            words.is_empty() || help.contains("Example"),
-            "{words:?} has no example"
-        );
-        if !words.is_empty() {
-            *page += &format!("\n## {}\n", words.join(" "));
+    let sandbox = Sandbox::new();
+    let helps: Vec<Help> = (commands(&sandbox).iter())
+        .flat_map(|name| Help::read(&sandbox, name))
+        .collect();
+    let uses = |option| {
+        helps
+            .iter()
+            .filter(|help| help.options.contains(option))
+            .count()
+    };
+    let table = |options: &[&(String, String)]| {
+        let width = options
+            .iter()
+            .map(|(term, _)| term.len())
+            .max()
+            .unwrap_or(0);
+        let rows = (options.iter())
+            .map(|(term, description)| format!("    {term:width$}  {description}\n"));
+        rows.collect::<String>()
+    };
+    let (mut page, mut all_shared) = (String::new(), Vec::new());
+    for help in &helps {
+        let (shared, own): (Vec<_>, Vec<_>) =
+            help.options.iter().partition(|option| uses(option) > 1);
+        let flags: Vec<String> = (shared.iter())
+            .filter_map(|(term, _)| term.split(' ').find(|word| word.starts_with("--")))
+            .map(|flag| format!("`{flag}`"))
+            .collect();
+        let level = "#".repeat(help.name.split(' ').count() + 1);
+        page += &format!("\n{level} `{}`\n\n{}.\n", help.usage, help.about);
+        if !flags.is_empty() {
+            page += &format!("Takes {}.\n", flags.join(", "));
         }
-        *page += &format!("\n```text\n{help}```\n");
-        let listed = help
-            .lines()
-            .skip_while(|line| *line != "Commands:")
-            .skip(1)
-            .take_while(|line| !line.is_empty());
-        for command in listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()) {
-            if !["", "help"].contains(&command) {
-                add(sandbox, &[words, &[command]].concat(), page);
+        if !own.is_empty() {
+            page += &format!("\n{}", table(&own));
+        }
+        for option in shared {
+            if !all_shared.contains(&option) {
+                all_shared.push(option);
             }
         }
     }
-    let mut page = String::new();
-    add(&Sandbox::new(), &[], &mut page);
+    page += &format!("\n## Shared options\n\n{}", table(&all_shared));
     assert_generated("docs/commands.md", &page);
 }
 
@@ -63,18 +176,22 @@ fn the_readmes_commands_run() {
         .lines()
         .filter_map(|line| line.strip_prefix("sunglasses ")?.split('#').next())
         .collect();
-    assert!(commands.len() >= 4, "{commands:?}");
+    assert_eq!(commands.first().map(|first| first.trim()), Some("setup"));
+    assert!(commands.len() >= 3, "{commands:?}");
     for command in commands {
         let args: Vec<&str> = command.split_whitespace().collect();
         let mut command = sandbox.command(&args);
         command.env("TERM", "xterm-256color").env("NO_COLOR", "1");
         let terminal = Terminal::start(command, 80, 200);
-        let run = if args[0] == "approve" {
-            terminal.answer("y")
-        } else {
-            terminal
+        let run = match args[0] {
+            // It asks before the changes, and after the review.
+            "setup" => terminal
+                .answer("y")
+                .answer("y")
+                .finish()
+                .prints("all is sound"),
+            _ => terminal.finish(),
         }
-        .finish()
         .exits(0);
         assert!(!run.stdout.contains('\x1b'), "NO_COLOR holds");
         assert_eq!(
@@ -125,23 +242,5 @@ fn every_link_in_the_manual_leads_somewhere() {
     assert!(
         anchors > 0 && links > anchors,
         "the pattern found {links} links, {anchors} of them to a heading"
-    );
-}
-
-#[test]
-fn completions_and_man_pages_come_from_the_same_definitions() {
-    let sandbox = Sandbox::new();
-    for shell in ["bash", "zsh", "fish", "powershell"] {
-        sandbox
-            .run(&["completions", shell])
-            .exits(0)
-            .prints("no-approval");
-    }
-    sandbox.run(&["man"]).exits(0).prints(".TH sunglasses");
-    sandbox.run(&["man", "--dir", "man"]).exits(0);
-    assert!(
-        sandbox
-            .read("man/sunglasses-install.1")
-            .contains("portable")
     );
 }

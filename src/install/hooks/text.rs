@@ -64,8 +64,8 @@ impl HookFile<'_> {
             });
             return Ok(Vec::from_iter(found));
         }
-        let (value, mut found) = (parse(self.path, text)?.value(), Vec::new());
-        for (event, list) in value["hooks"].as_object().into_iter().flatten() {
+        let (hooks, mut found) = (hooks_in(self.path, text)?, Vec::new());
+        for (event, list) in hooks.as_object().into_iter().flatten() {
             for (index, entry) in list.as_array().into_iter().flatten().enumerate() {
                 let handlers = entry["hooks"]
                     .as_array()
@@ -150,6 +150,13 @@ impl HookFile<'_> {
             });
         Some(lines.collect())
     }
+}
+
+/// The file's `hooks`, for which little of a large file is kept in memory.
+pub fn hooks_in(path: &Path, text: &str) -> Result<Value, ReadError> {
+    let syntax = Syntax::of_name(path).unwrap_or(Syntax::Json);
+    let document = Document::parse_for(syntax, text, &[vec!["hooks".to_owned()]]);
+    Ok(document.map_err(ReadError::parse(path))?.value()["hooks"].clone())
 }
 
 pub fn parse<'t>(path: &Path, text: &'t str) -> Result<Document<'t>, ReadError> {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::text::{Found, HookFile, TextError, parse, remove_with_parents};
+use super::text::{Found, HookFile, TextError, hooks_in, remove_with_parents};
 use crate::client::read_text;
 use crate::digest::sha256_hex;
 use crate::host::Host;
@@ -21,8 +21,7 @@ pub fn is_trusted(file: HookFile, found: &[Found], host: &Host) -> bool {
     let Some(path) = trust_file(file, host) else {
         return true;
     };
-    let states = read_text(&path)
-        .and_then(|text| Ok(parse(&path, &text)?.value()["hooks"]["state"].clone()));
+    let states = read_text(&path).and_then(|text| Ok(hooks_in(&path, &text)?["state"].clone()));
     let states = states.unwrap_or_default();
     found.iter().all(|hook| {
         key_of(hook, file.path, &states).is_some_and(|key| states[key]["enabled"] != false)
@@ -36,10 +35,7 @@ pub fn without_trust(
     file: HookFile,
     found: &[Found],
 ) -> Result<String, TextError> {
-    let (states, mut text) = (
-        parse(path, text)?.value()["hooks"]["state"].clone(),
-        text.to_owned(),
-    );
+    let (states, mut text) = (hooks_in(path, text)?["state"].clone(), text.to_owned());
     for key in found
         .iter()
         .filter_map(|hook| key_of(hook, file.path, &states))

@@ -36,7 +36,7 @@ pub static PATHS: LazyLock<Paths> = LazyLock::new(|| {
 /// Where `templates` lead on `host`, with the working directory as the project.
 pub fn places(templates: &[Template], host: &Host) -> Vec<PathBuf> {
     let places = templates.iter().filter_map(|it| it.place(host, &host.cwd));
-    places.map(|place| place.pattern()).collect()
+    places.flat_map(|place| place.paths()).collect()
 }
 
 /// Where a path leads, whether or not anything is there yet.

@@ -202,10 +202,7 @@ fn client_configs(host: &Host, state: &StateRoot) -> Vec<PathBuf> {
     for template in templates.flat_map(|files| &files.paths) {
         let place = template.place(host, &host.home);
         if let Some(place) = place.filter(|_| !template.text.starts_with('/')) {
-            match template.text.contains('*') {
-                true => configs.extend(place.existing()),
-                false => configs.push(place.pattern()),
-            }
+            configs.extend(place.paths());
         }
     }
     configs.retain(|path| !path.is_dir());

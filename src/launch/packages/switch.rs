@@ -78,10 +78,10 @@ pub fn unpin(state: &StateRoot, server_id: &str) -> Result<Option<PathBuf>, PinE
 /// Copies a pinned server's data back to its runner's install. If it has data and there is no such
 /// install, returns the folder where the data stays.
 pub fn hand_back(state: &StateRoot, server_id: &str) -> Result<Option<PathBuf>, PinError> {
-    let Some(record) = record_of(state, server_id)? else {
+    let _lock = lock(state, server_id)?;
+    let Some(mut record) = record_of(state, server_id)? else {
         return Ok(None);
     };
-    let _lock = lock(state, server_id)?;
     let tree = Tree::new(state, server_id, record.current.tree_name());
     let folder = tree.root.parent().map(Path::to_owned);
     let Ok(manifest) = tree.manifest() else {
@@ -92,9 +92,7 @@ pub fn hand_back(state: &StateRoot, server_id: &str) -> Result<Option<PathBuf>, 
         manifest: &manifest,
     };
     let files = data.newest()?;
-    let Some(origin) = record
-        .origin
-        .filter(|it| it.root.join(&it.modules).is_dir())
+    let Some(origin) = (record.origin.clone()).filter(|it| it.root.join(&it.modules).is_dir())
     else {
         return Ok(folder.filter(|_| !files.is_empty()));
     };
@@ -105,6 +103,9 @@ pub fn hand_back(state: &StateRoot, server_id: &str) -> Result<Option<PathBuf>, 
             data.replace(&source, &target)?;
         }
     }
+    // If the server is wrapped again, it catches up with what it has written there meanwhile.
+    (record.former, record.switched_at_ms) = (Some(origin), now_ms() + 1);
+    state.write(&stored(server_id, "pin.json"), &record)?;
     Ok(None)
 }
 

@@ -60,6 +60,7 @@ Object.assign(home.env, { NODE_EXTRA_CA_CERTS: certificate, SSL_CERT_FILE: certi
 
 servers.gitlab.env.GITLAB_API_URL = "https://gitlab.example";
 servers.firecrawl.env.FIRECRAWL_API_URL = "https://firecrawl.example";
+servers.fetch.args = ["--allow-private-ips"];
 servers.sentry.args = ["--host=sentry.example"];
 servers.supabase.args[0] = "--api-url=https://supabase.example";
 servers.memory.env.MEMORY_FILE_PATH = home.write("~/memory/graph.jsonl", "");
@@ -80,7 +81,7 @@ home.write("package-lock.json", '{ "lockfileVersion": 3 }\n');
 home.write("eslint.config.mjs", 'export default [{ rules: { quotes: ["error", "single"] } }];\n');
 home.write("~/.gitconfig", "[user]\nemail = test@example.com\n[include]\npath = ~/work/gitconfig\n");
 home.write("~/work/gitconfig", "[user]\nname = Included Name\n");
-for (const folder of ["ms-playwright", "ms-playwright-mcp", "chrome-devtools-mcp"]) {
+for (const folder of ["ms-playwright/chromium-1", "ms-playwright-mcp", "chrome-devtools-mcp"]) {
   mkdirSync(home.file(`~/.cache/${folder}`), { recursive: true });
 }
 await home.run(["git", "init"]);

@@ -232,7 +232,7 @@ fn options_that_will_not_do_what_they_seem_to_are_warned_of() {
     let mut command = sandbox.command(&["install", "b", "--portable", "--policy", "p.json"]);
     let shown = String::from_utf8(command.env("PATH", "").output().unwrap().stdout).unwrap();
     assert!(
-        shown.contains("machine that lacks") && shown.contains("not on PATH"),
+        shown.contains("not enforced") && shown.contains("not on PATH"),
         "{shown}"
     );
 }

@@ -174,9 +174,15 @@ fn a_file_that_git_tracks_is_skipped_unless_it_or_its_entry_is_named() {
     }
 
     // Neither an option nor a repair brings a personal path in.
-    sandbox.write("p.json", r#"{"tools": {}}"#);
+    sandbox.write("~/p.json", r#"{"tools": {}}"#);
     sandbox
-        .run(&["install", "--all", "--portable", "--policy", "p.json"])
+        .run(&[
+            "install",
+            "--all",
+            "--portable",
+            "--policy",
+            "../home/p.json",
+        ])
         .exits(0);
     assert_eq!(states(&sandbox)[0], "DIRECT");
     sandbox.run(&["install", "a"]).exits(0);
@@ -210,6 +216,11 @@ Claude Code  ./.mcp.json
 Codex  ~/.codex/config.toml
   off     stdio   DIRECT      disabled
       its command looks like a whole command line; put the program alone in it and the rest in the arguments
+
+Built-in tools
+  Codex  not guarded
+      it has no hooks of ours
+      sunglasses install --hooks --client codex
 
 4 servers: 1 wrapped, 0 fully protected.
 

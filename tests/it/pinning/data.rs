@@ -110,3 +110,29 @@ fn an_unused_tree_goes_once_nothing_runs_from_it_and_its_data_stays() {
     let kept = world.find("kept/**/saved-script.js");
     assert_eq!(read_to_string(&kept[0]).unwrap(), "precious");
 }
+
+#[test]
+fn data_goes_to_the_runner_on_an_uninstall_and_returns_with_the_next_wrap() {
+    let world = World::with(npx());
+    for (file, text) in [("package.json", "{}"), ("notes.txt", "a")] {
+        world.sandbox.write(&in_cache(file), text);
+    }
+    world.agree(&["approve", "notes"]);
+    write(world.package("1.0.0").join("notes.txt"), "b").unwrap();
+    world.sandbox.run(&["uninstall", "--all"]).exits(0);
+    assert_eq!(world.sandbox.read(&in_cache("notes.txt")), "b");
+
+    world
+        .sandbox
+        .run(&["install", "notes"])
+        .exits(0);
+    world.sandbox.write(&in_cache("notes.txt"), "c");
+    assert_eq!(world.answer(), "1.0.0 arg c");
+}
+
+#[test]
+fn an_uninstall_says_where_data_stays_if_the_runner_has_no_install() {
+    let world = World::pinned();
+    write(world.package("1.0.0").join("notes.txt"), "a").unwrap();
+    (world.sandbox.run(&["uninstall", "--all"]).exits(0)).prints("in its package stays in");
+}

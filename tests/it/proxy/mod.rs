@@ -3,6 +3,8 @@
 mod credentials;
 #[cfg(unix)]
 mod endings;
+#[cfg(target_os = "linux")]
+mod idle;
 mod launch;
 mod load;
 mod masking;

@@ -1,3 +1,0 @@
-//! The cost of confine.
-
-fn main() {}
