@@ -16,8 +16,8 @@ fn main() {
     use std::process::{Command, Stdio};
     use support::{Peer, Sandbox, Terminal, notification, request};
 
-    let certificates = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"]
-        .map(|name| Some((name, std::env::var_os(name)?)));
+    let certificates =
+        ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"].map(|name| Some((name, std::env::var_os(name)?)));
     let trusting = |mut command: Command| {
         command.envs(certificates.iter().flatten().cloned());
         command
@@ -32,17 +32,25 @@ fn main() {
             home.write(".mcp.json", config.to_string());
         }
         let agree = |home: &Sandbox, args: &[&str]| {
-            Terminal::start(trusting(home.command(args)), 0, 0).answer("y").finish().exits(0)
+            Terminal::start(trusting(home.command(args)), 0, 0)
+                .answer("y")
+                .finish()
+                .exits(0)
         };
         for home in &homes[1..] {
             home.run(&["install", "a"]).exits(0);
-            agree(home, &["approve", "a"]).prints("pinned to").prints("Confined.");
+            agree(home, &["approve", "a"])
+                .prints("pinned to")
+                .prints("Confined.");
         }
         agree(&homes[1], &["confine", "a", "--off"]);
 
         let launch = |side: usize| {
             let mut command = trusting(homes[side].entry(".mcp.json", "a", ["", ""]));
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+            command
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::null());
             let mut child = None;
             let time = timing::timed(|| {
                 let mut client = Peer::of(child.insert(command.spawn().unwrap()));
@@ -60,7 +68,10 @@ fn main() {
         launch(0);
         let times = timing::in_turns(3, 11, 1, launch);
         println!("{}", words.join(" "));
-        for (name, time) in ["Runner", "Pinned", "Pinned and confined"].iter().zip(&times) {
+        for (name, time) in ["Runner", "Pinned", "Pinned and confined"]
+            .iter()
+            .zip(&times)
+        {
             println!("  {name:<22}{time:>7.0} ms{:>7.2}x", time / times[0]);
         }
     }

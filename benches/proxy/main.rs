@@ -10,13 +10,13 @@ mod measure;
 #[cfg(target_os = "linux")]
 mod peers;
 #[cfg(target_os = "linux")]
-#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
-#[path = "../../tests/it/support/mod.rs"]
-mod support;
-#[cfg(target_os = "linux")]
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/it/pinning/stand_ins.rs"]
 mod stand_ins;
+#[cfg(target_os = "linux")]
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/it/support/mod.rs"]
+mod support;
 #[cfg(target_os = "linux")]
 mod timing;
 

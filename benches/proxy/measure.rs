@@ -77,11 +77,13 @@ impl Bench {
             "Short call",
             in_turns(sides, 40, 500, |side| timed(|| clients[side].call("short"))),
         );
-        let peaks = Vec::from_iter(
-            clients[1..]
-                .iter()
-                .map(|client| format!("{:.1} MB", client.peak_megabytes())),
-        );
+        let peaks = Vec::from_iter(clients[1..].iter().map(|client| {
+            format!(
+                "{:.1} MB ({:.1} not shared)",
+                client.megabytes("VmHWM:"),
+                client.megabytes("RssAnon:")
+            )
+        }));
         row(
             "100 KB of source code",
             in_turns(sides, 40, 50, |side| timed(|| clients[side].call("long"))),
@@ -191,7 +193,7 @@ impl Bench {
                         .collect(),
                 );
                 print!("{:>10.2}", time * 1e3 / size as f64);
-                peak = client.peak_megabytes() * 1e6 / client.reply.len() as f64;
+                peak = client.megabytes("VmHWM:") * 1e6 / client.reply.len() as f64;
             }
             println!("   {peak:.1} times the message");
         }
@@ -210,7 +212,7 @@ impl Bench {
             }
             println!(
                 "Peak memory after {calls:>7} calls: {:.1} MB",
-                client.peak_megabytes()
+                client.megabytes("VmHWM:")
             );
         }
         client.kill();

@@ -146,10 +146,11 @@ impl Client {
             .unwrap();
     }
 
-    pub fn peak_megabytes(&self) -> f64 {
+    /// A figure of the process's status, such as `VmHWM:`.
+    pub fn megabytes(&self, field: &str) -> f64 {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
         let kibibytes = status
-            .split_once("VmHWM:")
+            .split_once(field)
             .unwrap()
             .1
             .split_whitespace()

@@ -31,7 +31,7 @@ impl Check for Credentials {
                 self.remember_handed_over(message, &scan.hits, context);
                 // The pages that the proxy fetches for itself go no further.
                 if matches!(context.request.kind, RequestKind::Fetch(_))
-                    && message.json(Field::Result).is_some()
+                    && message.has(Field::Result)
                 {
                     return Verdict::Pass;
                 }

@@ -17,7 +17,7 @@ impl Check for HiddenTools {
                 kind: ItemKind::Tool,
                 ..
             }
-        ) && message.json(Field::Result).is_some();
+        ) && message.has(Field::Result);
         let Some(engine) = context.policy.filter(|_| is_page) else {
             return Verdict::Pass;
         };

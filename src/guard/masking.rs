@@ -40,7 +40,7 @@ impl Check for Masking {
         self.schemas.learn(message, context.request.kind);
         let body = [Field::Result, Field::Error, Field::Params]
             .into_iter()
-            .find(|field| message.json(*field).is_some())
+            .find(|field| message.has(*field))
             .and_then(|field| message.range(field));
         let Some((scan, body)) = message
             .scan
@@ -179,7 +179,7 @@ fn notices(message: &Message<'_>, refusal: &Refusal, context: &Context<'_>) -> O
         &format!(". {HOW_TO_TREAT} {how} If that is a false alarm"),
         1,
     );
-    if message.json(Field::Error).is_some() {
+    if message.has(Field::Error) {
         let end = message
             .range(Field::ErrorMessage)
             .filter(|_| message.get::<String>(Field::ErrorMessage).is_some())?

@@ -22,7 +22,7 @@ pub fn client_request(message: &Message<'_>) -> Request {
         {
             Some(kind) => RequestKind::List {
                 kind,
-                is_first_page: message.json(Field::Cursor).is_none(),
+                is_first_page: !message.has(Field::Cursor),
             },
             None => RequestKind::Other,
         },
@@ -64,8 +64,8 @@ pub fn malformed_call(message: &Message<'_>, request: &Request) -> Option<Refusa
 
 /// What a response says about how its call ended.
 pub fn ending_of(response: &Message<'_>) -> Ending {
-    match response.json(Field::Result) {
-        None => Ending::Error(response.get(Field::ErrorCode)),
+    match () {
+        _ if !response.has(Field::Result) => Ending::Error(response.get(Field::ErrorCode)),
         _ if response.json(Field::IsError) == Some("true") => Ending::ToolError,
         _ if response.requires_input() => Ending::InputRequired,
         _ => Ending::Ok,

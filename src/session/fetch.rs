@@ -64,14 +64,14 @@ impl ListFetch {
 
     /// Whether `reply` says that there is no list. A server that has none need not know the method.
     pub fn finds_no_list(&self, reply: &Message<'_>) -> bool {
-        reply.json(Field::Result).is_none()
+        !reply.has(Field::Result)
             && reply.get(Field::ErrorCode) == Some(-32601)
             && !self.listing.has_begun()
     }
 
     /// Takes a reply that has passed the checks.
     pub fn add_page(&mut self, reply: &Message<'_>, scanner: &Scanner) -> Step {
-        if reply.json(Field::Result).is_none() {
+        if !reply.has(Field::Result) {
             return Step::End(Err(FetchError::Relay(error_of(reply).to_owned())));
         }
         let cursor = reply.json(Field::NextCursor);

@@ -224,7 +224,7 @@ impl<S: Stores> Router<S> {
                 .end_own_request(number, message.get(Field::Result));
         }
         if let RequestKind::Fetch(kind) = pending.request.kind
-            && message.json(Field::Result).is_none()
+            && !message.has(Field::Result)
         {
             if self.waiting.finds_no_list(kind, message) {
                 return self
@@ -246,7 +246,7 @@ impl<S: Stores> Router<S> {
                     }
                     RequestKind::Listen => self.notifier.unsubscribe(&id),
                     RequestKind::Handshake if pending.request.method == "initialize" => {
-                        self.notifier.is_initialized |= message.json(Field::Result).is_some();
+                        self.notifier.is_initialized |= message.has(Field::Result);
                     }
                     _ => {}
                 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use sha2::{Digest, Sha256};
 
 use super::field::Field;
+use super::unescape::unicode_escape;
 use crate::scan::Finding;
 
 /// A value can have a hit for each of three rules, and stand both in a result's text and in its
@@ -155,18 +156,7 @@ impl Offsets<'_> {
 
 /// The bytes that the valid escape at the start of `text` stands for, and those that it takes.
 fn escape_lengths(text: &[u8]) -> (usize, usize) {
-    let digits = text
-        .strip_prefix(br"\u")
-        .and_then(|rest| str::from_utf8(rest.get(..4)?).ok());
-    match digits
-        .and_then(|digits| u32::from_str_radix(digits, 16).ok())
-        .map(char::from_u32)
-    {
-        None => (1, 2),
-        Some(Some(character)) => (character.len_utf8(), 6),
-        // The first half of a surrogate pair.
-        Some(None) => (4, 12),
-    }
+    unicode_escape(text).map_or((1, 2), |(character, length)| (character.len_utf8(), length))
 }
 
 #[cfg(test)]

@@ -127,6 +127,11 @@ impl<'a> Message<'a> {
             .map_or(b"null", |range| &self.line[range])
     }
 
+    /// Whether a member is there and is not `null`.
+    pub fn has(&self, field: Field) -> bool {
+        (self.outline.range(field)).is_some_and(|range| self.line[range] != *b"null")
+    }
+
     /// The JSON text of a member that is there and is not `null`.
     pub fn json(&self, field: Field) -> Option<&str> {
         let text = &self.repaired.as_deref().unwrap_or(&self.line)[self.outline.range(field)?];

@@ -10,6 +10,7 @@ mod reader;
 mod response;
 mod side;
 mod surrogates;
+mod unescape;
 
 pub use batch::split_batch;
 pub use field::Field;

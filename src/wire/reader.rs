@@ -13,7 +13,7 @@ use jiter::{Jiter, JiterError, Peek};
 use super::field::Field;
 use super::hits::{Found, Scan, Seen};
 use super::message::{Id, Kind, Message, Outline, Span};
-use super::surrogates;
+use super::{surrogates, unescape};
 use crate::scan::{Document, Finding, Scanner};
 use crate::text::shortened;
 
@@ -73,6 +73,7 @@ pub enum ParseError {
 #[derive(Default)]
 pub struct Reader {
     tape: Vec<u8>,
+    long_text: Vec<u8>,
     stacks: Stacks,
     hasher: RandomState,
 }
@@ -94,6 +95,9 @@ enum Step {
 
 struct Walk<'a> {
     jiter: Jiter<'a>,
+    /// Where in the line the parser started. It cannot seek, so it starts anew after a long string.
+    offset: usize,
+    long_text: &'a mut Vec<u8>,
     hasher: &'a RandomState,
     outline: Outline,
     inspector: Inspector<'a>,
@@ -168,6 +172,8 @@ impl Reader {
         }
         let mut walk = Walk {
             jiter: Jiter::with_tape(line, std::mem::take(&mut self.tape)),
+            offset: 0,
+            long_text: &mut self.long_text,
             hasher: &self.hasher,
             outline: Outline::default(),
             inspector: Inspector {
@@ -188,7 +194,7 @@ impl Reader {
         } = walk;
         self.tape = jiter.into_tape();
         if outcome.is_err() || line.len() > KEPT_CAPACITY {
-            (self.tape, self.stacks) = Default::default();
+            (self.tape, self.long_text, self.stacks) = Default::default();
         }
         outcome.map(|()| (outline, scan))
     }
@@ -259,10 +265,7 @@ impl Walk<'_> {
 
     fn value(&mut self, peek: Peek, place: Place) -> Result<(), ParseError> {
         match peek {
-            Peek::String => {
-                let start = self.jiter.current_index();
-                self.inspector.string(self.jiter.known_str()?, start, place);
-            }
+            Peek::String => self.string(place)?,
             Peek::Object | Peek::Array if self.inspector.stacks.path.len() == MAX_DEPTH => {
                 return Err(ParseError::TooDeep);
             }
@@ -272,6 +275,24 @@ impl Walk<'_> {
                 ..place
             })?,
             _ => self.jiter.known_skip(peek)?,
+        }
+        Ok(())
+    }
+
+    fn position(&self) -> usize {
+        self.offset + self.jiter.current_index()
+    }
+
+    fn string(&mut self, place: Place) -> Result<(), ParseError> {
+        let (line, start) = (self.inspector.line, self.position());
+        match unescape::long_string(&line[start + 1..], self.long_text) {
+            Some((text, length)) => {
+                self.inspector.string(text, start, place);
+                self.offset = start + 1 + length;
+                let tape = std::mem::replace(&mut self.jiter, Jiter::new(b"")).into_tape();
+                self.jiter = Jiter::with_tape(&line[self.offset..], tape);
+            }
+            None => self.inspector.string(self.jiter.known_str()?, start, place),
         }
         Ok(())
     }
@@ -298,7 +319,7 @@ impl Walk<'_> {
             self.inspector.stacks.siblings.len(),
             self.inspector.stacks.keys.len(),
         );
-        let mut after_previous = self.jiter.current_index() + 1;
+        let mut after_previous = self.position() + 1;
         let mut next = self.jiter.known_object()?;
         while let Some(key) = next {
             let field = known
@@ -329,9 +350,9 @@ impl Walk<'_> {
             self.inspector.key(key, place.field);
 
             let peek = self.jiter.peek()?;
-            let start = self.jiter.current_index();
+            let start = self.position();
             self.value(peek, inner)?;
-            let end = self.jiter.current_index();
+            let end = self.position();
             if let Some(field) = field {
                 self.outline.spans[field as usize] = Span {
                     after_previous,

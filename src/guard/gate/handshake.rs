@@ -21,7 +21,7 @@ pub fn check_handshake(
     message: &Message<'_>,
     context: &mut Context<'_>,
 ) -> Verdict {
-    if message.json(Field::Result).is_none() {
+    if !message.has(Field::Result) {
         return Verdict::Pass;
     }
     or_refuse!(unambiguous(

@@ -19,7 +19,7 @@ pub fn check_page(
     message: &Message<'_>,
     context: &mut Context<'_>,
 ) -> Verdict {
-    if message.json(Field::Result).is_none() {
+    if !message.has(Field::Result) {
         return Verdict::Pass;
     }
     let mut page = or_refuse!(redacted_page(kind, message, context.scanner));
@@ -31,7 +31,7 @@ pub fn check_page(
     let is_fresh = context.fresh_lists.contains(&kind);
     // Whatever a person has to review is stored as part of a whole list.
     let rest_of_list = match () {
-        _ if is_first && message.json(Field::NextCursor).is_none() => Some(&[][..]),
+        _ if is_first && !message.has(Field::NextCursor) => Some(&[][..]),
         // If the server told the proxy one thing and the client another, both wait for review.
         _ if is_fresh => Some(catalog.offer().list(kind)),
         _ if has_pins && items.clone().all(is_known) => None,
@@ -98,7 +98,7 @@ pub fn check_fetched_page(
     reply: &Message<'_>,
     context: &mut Context<'_>,
 ) -> Verdict {
-    if reply.json(Field::Result).is_some() || catalog.is_approved() {
+    if reply.has(Field::Result) || catalog.is_approved() {
         return Verdict::Pass;
     }
     let (label, noun) = (&context.settings.label, kind.noun());
