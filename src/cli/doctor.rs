@@ -40,7 +40,7 @@ pub struct Args {
 const EXAMPLES: &str = "\
 Examples:
   sunglasses doctor --fix                       repair what is safe to repair
-  sunglasses doctor --strict --scope project    in CI
+  sunglasses doctor --strict                    also fail for what is not protected
 
 Exits with 0 if every check passed, 1 if one failed and 2 if a config is unreadable.";
 

@@ -1,4 +1,4 @@
-//! What a file of `clients/` says about one client. `docs/clients.md` describes each key.
+//! What a file of `clients/` says about one client. `docs/client-files.md` describes the keys.
 
 use std::collections::BTreeMap;
 

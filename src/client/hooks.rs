@@ -1,4 +1,4 @@
-//! What a client's file says about its hooks. `docs/clients.md` describes each key.
+//! What a client's file says about its hooks. `docs/client-files.md` describes the keys.
 
 use std::collections::BTreeMap;
 

@@ -2,25 +2,22 @@
 
 use super::intake::{Line, Part};
 use super::output::Outputs;
+use super::printed::Printed;
 use super::router::{Phase, Router};
 use crate::guard::{Pipeline, RequestKind, Stores};
 use crate::wire::Side::{Client, Server};
-use crate::wire::{Field, Kind, Side, content};
+use crate::wire::{Field, Kind, Side};
 
 pub struct Session<S> {
     router: Router<S>,
-    /// Whether the server is part of the way through printing a private key on stdout.
-    is_printing_key: bool,
-    /// The end of the last line that was no message. It may name a value on the next.
-    last_printed: String,
+    printed: Printed,
 }
 
 impl<S: Stores> Session<S> {
     pub fn new(pipeline: Pipeline, stores: S) -> Session<S> {
         Session {
             router: Router::new(pipeline, stores),
-            is_printing_key: false,
-            last_printed: String::new(),
+            printed: Printed::default(),
         }
     }
 
@@ -39,7 +36,11 @@ impl<S: Stores> Session<S> {
             Line::Unreadable(error, partial) => {
                 self.router.refuse_unread(from, error, &partial, out)
             }
-            Line::Printed(line) => self.note_printed(&line),
+            Line::Printed(line) => {
+                if let Some(text) = self.printed.mask(&line, &self.router.pipeline.scanner) {
+                    (self.router.stores).note(&format!("the server printed: {text}"));
+                }
+            }
         }
         self.router.drain(out);
     }
@@ -120,23 +121,5 @@ impl<S: Stores> Session<S> {
     pub fn server_ended(&mut self, out: &mut Outputs<'_>) {
         self.router.server_ended(out);
         self.router.drain(out);
-    }
-
-    /// Sends a server's line that is no message to stderr. The lines of a private key's body look
-    /// like nothing, so those are left out.
-    fn note_printed(&mut self, line: &[u8]) {
-        let text = String::from_utf8_lossy(content(line));
-        if !self.is_printing_key {
-            let both = format!("{}\n{text}", self.last_printed);
-            let masked = self.router.pipeline.scanner.mask(&both);
-            let shown = masked.rsplit('\n').next().unwrap_or_default();
-            self.router
-                .stores
-                .note(&format!("the server printed: {shown}"));
-        }
-        self.last_printed =
-            text[text.floor_char_boundary(text.len().saturating_sub(256))..].to_owned();
-        let opens_key = text.contains("-----BEGIN") && text.contains("PRIVATE KEY");
-        self.is_printing_key = (self.is_printing_key || opens_key) && !text.contains("-----END");
     }
 }

@@ -17,6 +17,7 @@ mod intake;
 mod notifier;
 mod output;
 mod pending;
+mod printed;
 #[cfg(test)]
 mod properties;
 mod refusals;

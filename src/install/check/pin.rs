@@ -61,14 +61,13 @@ pub fn check_pin(
         }
         .push(note);
     } else if advises {
-        let days = count(
-            (now_ms().saturating_sub(pin.pinned_at_ms) / DAY_MS) as usize,
-            "day",
-        );
+        let age = match now_ms().saturating_sub(pin.pinned_at_ms) / DAY_MS {
+            0 => "today".to_owned(),
+            days => format!("{} ago", count(days as usize, "day")),
+        };
         let version = pin.lock.version();
-        let message = format!(
-            "it was pinned to {version} {days} ago, and gets no security fix until you upgrade"
-        );
+        let message =
+            format!("it was pinned to {version} {age}, and gets no security fix until you upgrade");
         row.advice
             .push(Note::new(Code::PinAge, message).run(view.command("upgrade", &[])));
     }

@@ -63,22 +63,20 @@ pub enum Action {
 impl Outcome {
     pub fn new(entry: &Entry, action: Action, notes: Vec<Note>) -> Outcome {
         Outcome {
-            name: entry.name().to_owned(),
-            client: entry.client.id.clone(),
             project: entry.project.clone(),
-            action,
-            notes,
-            gated: false,
-            state_root: None,
-            policy_user: None,
+            ..Outcome::named(entry.name(), &entry.client.id, action, notes)
         }
     }
 
     /// What becomes of the hooks of the client `id`.
     pub fn of_hooks(id: &str, action: Action, notes: Vec<Note>) -> Outcome {
+        Outcome::named(HOOKS, id, action, notes)
+    }
+
+    fn named(name: &str, client: &str, action: Action, notes: Vec<Note>) -> Outcome {
         Outcome {
-            name: HOOKS.to_owned(),
-            client: id.to_owned(),
+            name: name.to_owned(),
+            client: client.to_owned(),
             project: None,
             action,
             notes,
@@ -93,19 +91,11 @@ impl Outcome {
     }
 
     pub fn cleared(record: &Record) -> Outcome {
-        Outcome {
-            name: record.name().to_owned(),
-            client: record.client.clone(),
-            project: None,
-            action: Action::Cleared,
-            notes: vec![Note::new(
-                Code::EntryGone,
-                "the entry is gone, so only its record was left",
-            )],
-            gated: false,
-            state_root: None,
-            policy_user: None,
-        }
+        let note = Note::new(
+            Code::EntryGone,
+            "the entry is gone, so only its record was left",
+        );
+        Outcome::named(record.name(), &record.client, Action::Cleared, vec![note])
     }
 }
 

@@ -9,8 +9,8 @@ use std::time::{Duration, SystemTime};
 use super::error::PinError;
 use super::lock::PackageLock;
 use super::pin::{Place, stored};
-use super::request::is_name;
 use super::tree::{Manifest, Tree, files_below, is_code};
+use super::wanted::is_name;
 use crate::digest::sha256_of_file;
 use crate::host::now_ms;
 

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::error::PinError;
-use super::request::{Request, Runner, Wanted, is_name, is_npm_name, is_npm_range, split_npm_spec};
+use super::request::{Request, Runner};
+use super::wanted::{Wanted, is_name, is_npm_name, is_npm_range, split_npm_spec};
 
 /// The members of an entry in npm's own lock that are needed to install it again.
 pub const NPM_MEMBERS: &str = "name version integrity bin engines os cpu libc dependencies \

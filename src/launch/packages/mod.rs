@@ -16,6 +16,7 @@ mod step;
 mod switch;
 mod tool;
 mod tree;
+mod wanted;
 
 pub use error::PinError;
 pub use installer::Installer;

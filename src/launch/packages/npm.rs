@@ -11,9 +11,10 @@ use sha2::{Digest, Sha512};
 use super::error::{PinError, unsupported};
 use super::lock::{Contents, NPM_MEMBERS, NpmPackages, PackageLock};
 use super::pin::Place;
-use super::request::{Runner, is_name};
+use super::request::Runner;
 use super::tool::{Tool, words};
 use super::tree::{Layout, files_below, node_version};
+use super::wanted::is_name;
 
 /// These override the user's settings that would change the shape of the lock or the tree. npm
 /// finds the tree by its `package.json`, because `--prefix` would also move the global settings.

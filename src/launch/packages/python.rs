@@ -6,9 +6,10 @@ use std::time::SystemTime;
 use super::error::{PinError, unsupported};
 use super::lock::{Contents, PackageLock, PythonPackage, numbers};
 use super::pin::Place;
-use super::request::{Runner, is_name, normalised};
+use super::request::Runner;
 use super::tool::{Tool, words};
 use super::tree::Layout;
+use super::wanted::{is_name, normalised};
 
 const QUIET: &[&str] = &["--no-progress", "--color=never"];
 const MODULES: &str = if cfg!(windows) {

@@ -9,7 +9,8 @@ use crate::commands::Commands;
 use crate::install::{Code, Note};
 use crate::launch::Offers;
 use crate::ops::approve::{self, probe_all};
-use crate::ops::confine::{self, ConfineError};
+use crate::ops::confine::ConfineError;
+use crate::ops::lock::confinement;
 use crate::ops::lock::{AdoptError, Entry, LockedServer, Places, Problem, Project};
 use crate::state::StateRoot;
 use crate::text::shortened;
@@ -80,7 +81,7 @@ fn prepare(
     let (launch, host) = (&entry.found.launch, &project.host);
     if let Some(shared) = &locked.confinement {
         let server = Server::of(launch);
-        match confine::adopt(shared, &server, Some(launch), &project.root, host, state) {
+        match confinement::adopt(shared, &server, Some(launch), &project.root, host, state) {
             Err(ConfineError::Unavailable(_)) => {}
             adopted => adopted?,
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::confinement::{self, SharedConfinement};
 use super::file::{Lock, LockedServer};
 use super::project::{Entry, Problem, Project};
 use crate::approval::{Consent, Item, ItemKind, Pins, Review, Server, Store};
@@ -9,7 +10,7 @@ use crate::host::now_ms;
 use crate::install::{Code, Note};
 use crate::launch::packages::{PackageLock, PinError, Report, pin_of};
 use crate::ops::approve;
-use crate::ops::confine::{self, Change, ConfineError, SharedConfinement};
+use crate::ops::confine::{self, Change, ConfineError};
 use crate::proxy_args::Launch;
 use crate::scan::Scanner;
 use crate::state::{StateError, StateRoot};
@@ -140,7 +141,7 @@ impl<'a> Adoption<'a> {
         project: &Project,
     ) -> Result<(), ConfineError> {
         let (Project { root, host, .. }, server) = (project, &self.review.server);
-        let own = confine::shared(&server.id, root, host, project.state)?;
+        let own = confinement::shared(&server.id, root, host, project.state)?;
         let unconfined = "Not confined: it runs with all of your rights";
         let Some(locked) = locked else {
             let fact = own.map_or(format!("{unconfined}."), |own| own.describe());
@@ -191,7 +192,7 @@ impl<'a> Adoption<'a> {
         let (Project { root, host, .. }, state) = (project, project.state);
         let (review, launch) = (&self.review, self.launch);
         if let Some(shared) = self.confinement {
-            confine::adopt(shared, &review.server, Some(launch), root, host, state)?;
+            confinement::adopt(shared, &review.server, Some(launch), root, host, state)?;
         }
         if let Some(package) = self.package {
             approve::adopt(package, launch, host, state, report)?;

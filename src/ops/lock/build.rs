@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::confinement;
 use super::file::{Lock, LockedItem, LockedServer};
 use super::places::Places;
 use super::project::{Entry, Problem, Project};
 use crate::approval::{Item, ItemKind, Pins, Review, Store};
 use crate::install::{Code, Note};
 use crate::launch::packages::pin_of;
-use crate::ops::confine::{self, ConfineError};
+use crate::ops::confine::ConfineError;
 use crate::scan::Scanner;
 
 /// The project's lock, or else why each entry that cannot be in it cannot. `previous` supplies what
@@ -88,7 +89,7 @@ fn locked_server(
         command: marked(&entry.command),
         approved: approved.iter().map(lock_item).collect(),
         left_out,
-        confinement: confine::shared(&review.server.id, &project.root, &project.host, state)?,
+        confinement: confinement::shared(&review.server.id, &project.root, &project.host, state)?,
         package: pin_of(state, &review.server.id)?.map(|pin| pin.lock),
     }))
 }

@@ -8,11 +8,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::confinement::SharedConfinement;
 use super::places::{Places, map_strings};
 use crate::approval::{Item, ItemKind};
 use crate::client::{ReadError, read_text_up_to};
 use crate::launch::packages::PackageLock;
-use crate::ops::confine::SharedConfinement;
 
 pub const LOCK_NAME: &str = "sunglasses.lock";
 const FORMAT: u64 = 1;

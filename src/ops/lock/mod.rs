@@ -2,6 +2,7 @@
 
 mod adopt;
 mod build;
+pub mod confinement;
 mod file;
 mod places;
 mod project;
