@@ -61,8 +61,8 @@ test("one review serves a team, and CI names what departs from it", async (t) =>
     assert.match(screen, /Keeps a note, in edition 1/);
     assert.equal(screen.match(/\[y\/N/g).length, 1, screen);
     await converse(colleague, claude, ["notes"], async (model) => {
-      assert.match(await model.call("notes", "run", { note: "a" }), /1\.0\.0 1\.0\.0 arg a/);
-      assert.match(await model.call("notes", "run", { note: "b" }), /rate limit/i);
+      assert.match((await model.call("notes", "run", { note: "a" })).text, /1\.0\.0 1\.0\.0 arg a/);
+      assert.match((await model.call("notes", "run", { note: "b" })).text, /rate limit/i);
     });
     const receipts = await colleague.sunglasses("receipts", "--client", "claude-code", "--json");
     assert.match(receipts, /"outcome": ?"ok"/);

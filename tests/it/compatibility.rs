@@ -12,6 +12,7 @@ use crate::support::*;
 const STATE: &str = "~/.sunglasses/proxy";
 const CURSOR: &str = "~/.cursor/mcp.json";
 const CODEX: &str = "~/.codex/config.toml";
+const HOOKS: &str = "~/.cursor/hooks.json";
 const ORIGINALS: [(&str, &str); 2] = [
     (
         CURSOR,
@@ -64,7 +65,7 @@ fn move_home(from: &Path, old: &str, to: &Path, new: &str) {
             .to_str()
             .unwrap()
             .to_owned();
-        for (config, _) in ORIGINALS {
+        for config in [CURSOR, CODEX, HOOKS] {
             name = name.replace(&name_of(old, config), &name_of(new, config));
         }
         let bytes = std::fs::read(file.path()).unwrap();
@@ -225,4 +226,91 @@ fn write_this_releases_fixture() {
         &release,
         HOME,
     );
+}
+
+/// The fixtures in `fixtures/layers` have a pin, a confinement, a stored secret and hooks.
+#[cfg(target_os = "linux")]
+mod layers {
+    use super::*;
+    use crate::pinning::stand_ins::{World, npx};
+
+    fn original() -> Value {
+        let mut entry = npx();
+        entry["env"]["NOTES_TOKEN"] = aws_key().into();
+        entry
+    }
+
+    /// A machine with npm and its registry, and nothing of ours.
+    fn world() -> World {
+        let world = World::with(npx());
+        std::fs::remove_file(world.sandbox.path(".mcp.json")).unwrap();
+        std::fs::remove_dir_all(world.sandbox.state()).unwrap();
+        world
+    }
+
+    #[test]
+    fn every_releases_layers_open_and_work() {
+        for release in fixture("../layers").read_dir().unwrap() {
+            let world = world();
+            let (sandbox, home) = (&world.sandbox, &world.sandbox.home);
+            move_home(&release.unwrap().path(), HOME, home, home.to_str().unwrap());
+            world.publish("~/registry", "2.0.0", &["run"]);
+            world.run(&["install", "--all"]).exits(0);
+            let confined = world.run(&["confine", "notes"]);
+            match confined.code {
+                0 => _ = confined.prints("no network"),
+                // An old kernel cannot confine.
+                _ => _ = world.agree(&["confine", "notes", "--off"]),
+            }
+            // The fixture has the lock and not its tree, which this builds.
+            world.terminal(&["approve", "notes"]).finish().exits(0);
+            let text = &world.call_in(CURSOR)["result"]["content"][0]["text"];
+            assert!(text.as_str().unwrap().starts_with("1.0.0 arg"), "{text}");
+
+            world.run(&["uninstall", "--all"]).exits(0);
+            let config = json!({"mcpServers": {"notes": original()}});
+            assert_eq!(sandbox.read(CURSOR), config.to_string());
+            assert_eq!(sandbox.read(HOOKS), r#"{"version": 1}"#);
+        }
+    }
+
+    #[test]
+    #[ignore = "writes the fixture of a new release; run it once for each"]
+    fn write_this_releases_fixture() {
+        let (world, release) = (
+            world(),
+            fixture("../layers").join(env!("CARGO_PKG_VERSION")),
+        );
+        assert!(!release.exists(), "a release's fixture is never rewritten");
+        let sandbox = &world.sandbox;
+        sandbox.write(HOOKS, r#"{"version": 1}"#);
+        world.wrap(CURSOR, original());
+        world.run(&["install", "--hooks"]).exits(0);
+        world.agree(&["approve", "notes"]);
+        world.run(&["confine", "notes", "--no-network"]).exits(0);
+        world
+            .run(&["secrets", "move", "--all", "--store", "file"])
+            .exits(0);
+
+        let built = ["bin/sunglasses", "locks", "packages/*/????????????????*"];
+        let built = built.map(|name| format!("{STATE}/{name}"));
+        for pattern in built
+            .iter()
+            .map(String::as_str)
+            .chain(["~/bin", "~/registry"])
+        {
+            for path in glob::glob(sandbox.path(pattern).to_str().unwrap())
+                .unwrap()
+                .flatten()
+            {
+                (std::fs::remove_dir_all(&path).or_else(|_| std::fs::remove_file(&path))).unwrap();
+            }
+        }
+        move_home(
+            &sandbox.home,
+            sandbox.home.to_str().unwrap(),
+            &release,
+            HOME,
+        );
+    }
 }

@@ -201,6 +201,72 @@ fn the_readmes_commands_run() {
     }
 }
 
+/// The pages on remote servers and collectors need one; `remote::` and `teams::export` run their commands.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_examples_of_each_page_run_in_their_order() {
+    use crate::pinning::stand_ins::{World, npx};
+
+    let mut count = 0;
+    for page in glob::glob(in_repository("docs/*.md").to_str().unwrap()).unwrap() {
+        let (page, mut entry) = (page.unwrap(), npx());
+        let text = std::fs::read_to_string(&page).unwrap();
+        let examples = text.lines().filter(|line| line.starts_with("sunglasses "));
+        let needs_host = |line: &&str| line.contains("linear") || line.contains("--otlp");
+        let examples = Vec::from_iter(examples.filter(|line| !needs_host(line)));
+        if examples.is_empty() {
+            continue;
+        }
+        if !page.ends_with("teams.md") {
+            entry["env"]["NOTES_TOKEN"] = aws_key().into();
+        }
+        let world = World::with(entry);
+        let sandbox = &world.sandbox;
+        world.script("~/bin/op", "#!/bin/sh\necho from-a-password-manager");
+        std::os::unix::fs::symlink(
+            env!("CARGO_BIN_EXE_sunglasses"),
+            sandbox.path("~/bin/sunglasses"),
+        )
+        .unwrap();
+        for file in [
+            "policy.json",
+            "token.txt",
+            "docs/a",
+            "~/docs/a",
+            "~/reports/a",
+            "~/.claude/settings.json",
+        ] {
+            sandbox.write(file, r#"{"tools": {}}"#);
+        }
+        world.agree(&["approve", "notes"]);
+        world.answer();
+        // Later moves then keep the store's key in a file.
+        world
+            .run(&["secrets", "move", "--all", "--store", "file"])
+            .exits(0);
+        world.terminal(&["secrets", "restore"]).finish().exits(0);
+        world.publish("~/registry", "2.0.0", &["run"]);
+        let mut proxy = Proxy::ungated(sandbox, &[]);
+        let refusal = proxy.refused(call(1, "a", serde_json::json!({"text": aws_key()})));
+        let fingerprint = refusal["data"]["findings"][0]["fingerprint"]
+            .as_str()
+            .unwrap();
+
+        for example in examples {
+            // An old kernel cannot confine.
+            if example.contains(" confine ") && world.run(&["confine", "notes"]).code != 0 {
+                continue;
+            }
+            let mut shell = world.with_stand_ins(sandbox.program("/bin/sh"));
+            shell.args(["-c", &example.replace("FINGERPRINT", fingerprint)]);
+            let run = Terminal::start(shell, 0, 0).agree_to_all();
+            assert_eq!(run.code, 0, "{}: {example}\n{}", page.display(), run.stdout);
+            count += 1;
+        }
+    }
+    assert!(count > 30, "{count}");
+}
+
 #[test]
 fn every_link_in_the_manual_leads_somewhere() {
     let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]*))?\)").unwrap();

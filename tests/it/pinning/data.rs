@@ -122,10 +122,7 @@ fn data_goes_to_the_runner_on_an_uninstall_and_returns_with_the_next_wrap() {
     world.sandbox.run(&["uninstall", "--all"]).exits(0);
     assert_eq!(world.sandbox.read(&in_cache("notes.txt")), "b");
 
-    world
-        .sandbox
-        .run(&["install", "notes"])
-        .exits(0);
+    world.sandbox.run(&["install", "notes"]).exits(0);
     world.sandbox.write(&in_cache("notes.txt"), "c");
     assert_eq!(world.answer(), "1.0.0 arg c");
 }

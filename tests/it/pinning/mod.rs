@@ -5,5 +5,5 @@ mod approving;
 mod data;
 mod images;
 mod projects;
-mod stand_ins;
+pub mod stand_ins;
 mod upgrading;

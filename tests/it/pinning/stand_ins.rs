@@ -102,7 +102,7 @@ impl World {
         self.sandbox.write(&format!("{registry}/latest"), version);
     }
 
-    fn with_stand_ins(&self, mut command: Command) -> Command {
+    pub fn with_stand_ins(&self, mut command: Command) -> Command {
         let bin = self.sandbox.path("~/bin");
         command.env("PATH", format!("{}:/usr/bin:/bin", bin.display()));
         command

@@ -110,8 +110,7 @@ fn under_a_terminal_a_server_can_ask_there_and_still_ends_whole() {
     for signal in [Signal::TERM, Signal::KILL] {
         let sandbox = Sandbox::new();
         // The shell owns the terminal, as a client would, and outlives the proxy.
-        let client =
-            r#"mkfifo in; (echo '{"method":"a"}'; exec sleep 600) >in & "$0" "$@" <in >/dev/null; echo gone; read line; kill $!"#;
+        let client = r#"mkfifo in; (echo '{"method":"a"}'; exec sleep 600) >in & "$0" "$@" <in >/dev/null; echo gone; read line; kill $!"#;
         let server = format!(
             "exec 2>log; read started; printf 'Password? ' >/dev/tty; read answer </dev/tty; echo $PPID $answer >&2; {STUBBORN}"
         );

@@ -91,6 +91,18 @@ impl Terminal {
         self
     }
 
+    /// Answers yes to every question, until the command ends.
+    pub fn agree_to_all(mut self) -> Run {
+        eventually("the command to end", || {
+            if self.screen.lock().unwrap()[self.seen..].ends_with(b"[y/N] ") {
+                self.seen = self.screen.lock().unwrap().len();
+                self.type_line("y");
+            }
+            self.child.try_wait().unwrap()
+        });
+        self.finish()
+    }
+
     /// `stdout` is all that was on the screen.
     pub fn finish(mut self) -> Run {
         let status = eventually("the command to end", || self.child.try_wait().unwrap());
