@@ -25,6 +25,8 @@ pub enum TextError {
     Unquotable,
     #[error("it was not written by Sunglasses; move it away and try again")]
     NotOurs,
+    #[error("it is empty, which is not valid JSON; write `{{}}` in it and try again")]
+    Empty,
 }
 
 /// One of our hooks in a file.
@@ -107,6 +109,11 @@ impl HookFile<'_> {
     pub fn add(self, text: Option<&str>, command: &HookCommand) -> Result<String, TextError> {
         if let Some(plugin) = self.plugin(command) {
             return text.map_or(Ok(plugin), |_| Err(TextError::NotOurs));
+        }
+        let is_blank =
+            text.is_some_and(|text| text.trim_start_matches('\u{feff}').trim().is_empty());
+        if is_blank && Syntax::of_name(self.path) != Some(Syntax::Toml) {
+            return Err(TextError::Empty);
         }
         let (mut text, entry) = (text.unwrap_or("{}\n").to_owned(), self.entry(command)?);
         for event in self.hooks.events.keys() {

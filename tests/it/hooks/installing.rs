@@ -253,3 +253,11 @@ fn mask_for_masks_only_for_its_client_and_only_while_the_hooks_are_there() {
     }
     assert!(!masks(&mut desktop));
 }
+
+#[test]
+fn an_empty_file_is_named_as_empty() {
+    let sandbox = Sandbox::new();
+    sandbox.write("~/.claude/settings.json", "\n");
+    let run = sandbox.run(&["install", "--hooks", "--client", "claude-code"]);
+    run.exits(2).complains("it is empty");
+}
