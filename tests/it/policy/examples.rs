@@ -9,9 +9,11 @@ fn start(sandbox: &Sandbox, example: &str) -> Proxy {
         "{}/examples/policies/{example}.json",
         env!("CARGO_MANIFEST_DIR")
     );
-    Proxy::start(
+    // Under Wine that path has no drive, and the sandbox is on another.
+    let policy = std::path::absolute(policy).unwrap();
+    Proxy::ungated(
         sandbox,
-        &["--no-approval", "--enforce", "--policy", &policy],
+        &["--enforce", "--policy", policy.to_str().unwrap()],
     )
 }
 

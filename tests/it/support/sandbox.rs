@@ -88,7 +88,7 @@ impl Sandbox {
             // Without an address, the keychain would be looked for on the real user's bus.
             .env("DBUS_SESSION_BUS_ADDRESS", "unix:path=/nonexistent");
         command.envs(
-            ["PATH", "PATHEXT", "SYSTEMROOT", "TEMP"]
+            ["PATH", "PATHEXT", "SYSTEMROOT", "TEMP", "USERNAME"]
                 .iter()
                 .filter_map(|name| Some((name, std::env::var_os(name)?))),
         );
