@@ -158,6 +158,9 @@ fn the_picture_is_of_a_real_run() {
     command.env("TERM", "xterm-256color");
     let screen = Terminal::start(command, 80, 24).finish().exits(0).stdout;
     assert!(screen.contains('\x1b'), "a terminal gets colour");
+    // Each run has a key of its own, and so another placeholder.
+    let placeholder = regex::Regex::new("MASKED_[0-9a-f]{32}").unwrap();
+    let screen = placeholder.replace(&screen, "MASKED_ac168e6885dff3dc480cb82c941a3ebd");
     assert_generated(
         "docs/demo.svg",
         &anstyle_svg::Term::new().render_svg(&format!("$ sunglasses demo\n{screen}")),
