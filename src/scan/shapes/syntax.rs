@@ -3,7 +3,7 @@
 use super::written::{Written, after_blanks, next_argument};
 use crate::scan::assignment;
 use crate::scan::extent::QUOTES;
-use crate::scan::margin::count;
+use crate::scan::margin::{self, count};
 use crate::scan::name;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,7 +109,8 @@ fn after_separator(text: &[u8], end: usize) -> Option<(Syntax, usize)> {
             match text[next..] {
                 [b'"' | b'\'', ..] if separator == b'=' => next,
                 [b'-', b' ', ..] if is_header(name::last(&text[..end])) => next + 2,
-                _ => return None,
+                _ if separator == b'>' => return None,
+                _ => quoted_on_next_line(text, start)?,
             }
         }
         [b'(', b'"' | b'\'', ..] => return login(text, start),
@@ -121,6 +122,17 @@ fn after_separator(text: &[u8], end: usize) -> Option<(Syntax, usize)> {
         _ => start,
     };
     Some((Syntax::Assignment(separator), start))
+}
+
+/// Where the quoted value starts that opens the line after the one that ends at `end`.
+fn quoted_on_next_line(text: &[u8], end: usize) -> Option<usize> {
+    let line = end + count(&text[end..], 2, |byte| b"\r\n".contains(byte));
+    let length = count(&text[line..], 300, |byte| *byte != b'\n');
+    let start = after_blanks(text, line + margin::length(&text[line..line + length]));
+    matches!(text.get(start)?, b'"' | b'\'').then_some(())?;
+    // That line can also open a nested map with a quoted key.
+    let rest = Written::read(text, start)?.rest(text);
+    (!matches!(rest, [b':', ..] | [b' ', b':', ..])).then_some(start)
 }
 
 fn is_header(name: &[u8]) -> bool {

@@ -22,6 +22,9 @@ const SHAPES: &[&str] = &[
     "<key>Password</key>\n<string>§</string>",
     "apiVersion: v1\nstringData:\n  anything: §\nkind: Secret\n---\nkind: ConfigMap\ndata:\n  a: <alnum:20>",
     r#"{"data":{"tls.crt":"<base64:40>","x":"¤"},"kind":"Secret"}"#,
+    // A value on the line after its name.
+    "{\n  \"password\":\n    \"§\",\n  \"port\": 1\n}",
+    "const config = {\r\n  apiKey:\r\n    '¤',\r\n};",
     // Command lines.
     "run --password § --verbose",
     "run --api-key \\\n  ¤",
@@ -374,5 +377,16 @@ fn the_end_of_a_private_key_is_found_without_its_header() {
         Scanner::new()
             .mask(&hunk)
             .starts_with("@@ -26,2 +26,3 @@ [REDACTED]\n -----END")
+    );
+}
+
+#[test]
+fn a_nested_key_on_the_next_line_is_no_value() {
+    super::check(
+        &[],
+        &[
+            "password:\n  \"<alnum:20>\": 1\n",
+            "secret:\n  '<alnum:20>' : {}\n",
+        ],
     );
 }
