@@ -76,7 +76,7 @@ fn a_value_is_typed_unseen_or_piped_as_any_system_writes_it() {
     let mut terminal = sandbox.terminal(&["secrets", "set", "GITHUB_TOKEN"]);
     terminal
         .expect("New value of GITHUB_TOKEN: ")
-        .type_line(&token("B"));
+        .type_hidden(&token("B"));
     assert!(!terminal.finish().exits(0).stdout.contains(&token("B")));
     assert!(has(&token("B")));
 

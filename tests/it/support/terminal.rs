@@ -85,6 +85,17 @@ impl Terminal {
         self
     }
 
+    /// Types once the program has turned the echo off, which it does just after its prompt.
+    pub fn type_hidden(&mut self, line: &str) -> &mut Terminal {
+        eventually("the echo to be off", || {
+            let modes = rustix::termios::tcgetattr(&self.keyboard)
+                .unwrap()
+                .local_modes;
+            (!modes.contains(rustix::termios::LocalModes::ECHO)).then_some(())
+        });
+        self.type_line(line)
+    }
+
     #[track_caller]
     pub fn answer(mut self, answer: &str) -> Terminal {
         self.expect("[y/N] ").type_line(answer);
