@@ -78,6 +78,22 @@ pub fn count(n: usize, noun: &str) -> String {
     }
 }
 
+/// `value` with `change` applied to each of its strings.
+pub fn map_strings(
+    value: &serde_json::Value,
+    change: &impl Fn(&str) -> String,
+) -> serde_json::Value {
+    use serde_json::Value;
+    match value {
+        Value::String(text) => change(text).into(),
+        Value::Array(items) => items.iter().map(|it| map_strings(it, change)).collect(),
+        Value::Object(members) => (members.iter())
+            .map(|(key, member)| (key.clone(), map_strings(member, change)))
+            .collect(),
+        other => other.clone(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,15 +1,12 @@
 //! JavaScript writes half a surrogate pair when it cuts a string inside an emoji. Its parser takes
 //! that, and Rust's do not, so such a line is inspected as a copy with the halves replaced.
 
+use super::unescape::code_unit;
+
 /// A copy of `json`, of the same length, with each lone surrogate escape turned into `\ufffd`.
 /// `None` if there is none.
 pub fn repair(json: &[u8]) -> Option<Vec<u8>> {
-    let unit_at = |at: usize| {
-        let digits = json.get(at..at + 6)?.strip_prefix(br"\u")?;
-        digits.iter().try_fold(0, |unit, digit| {
-            Some(unit << 4 | char::from(*digit).to_digit(16)?)
-        })
-    };
+    let unit_at = |at: usize| code_unit(json.get(at..)?);
     let mut copy: Option<Vec<u8>> = None;
     let mut at = 0;
     while let Some(offset) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {

@@ -70,14 +70,17 @@ fn decode<S: Simd>(simd: S, json: &[u8], out: &mut Vec<u8>) -> Option<(usize, us
 
 /// The character of the `\u` escape, or the pair of them, that `json` starts with, and their length.
 pub fn unicode_escape(json: &[u8]) -> Option<(char, usize)> {
-    let units = json.chunks(6).map_while(|escape| {
-        let digits = escape.strip_prefix(br"\u")?.first_chunk::<4>()?;
-        (digits.iter()).try_fold(0, |unit, digit| {
-            Some(unit << 4 | char::from(*digit).to_digit(16)? as u16)
-        })
-    });
+    let units = json.chunks(6).map_while(code_unit);
     let character = char::decode_utf16(units).next()?.ok()?;
     Some((character, 6 * character.len_utf16()))
+}
+
+/// The UTF-16 code unit of the `\u` escape that `json` starts with.
+pub fn code_unit(json: &[u8]) -> Option<u16> {
+    let digits = json.strip_prefix(br"\u")?.first_chunk::<4>()?;
+    (digits.iter()).try_fold(0, |unit, digit| {
+        Some(unit << 4 | char::from(*digit).to_digit(16)? as u16)
+    })
 }
 
 #[cfg(test)]

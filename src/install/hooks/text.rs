@@ -112,7 +112,7 @@ impl HookFile<'_> {
         }
         let is_blank =
             text.is_some_and(|text| text.trim_start_matches('\u{feff}').trim().is_empty());
-        if is_blank && Syntax::of_name(self.path) != Some(Syntax::Toml) {
+        if is_blank && syntax_of(self.path) != Syntax::Toml {
             return Err(TextError::Empty);
         }
         let (mut text, entry) = (text.unwrap_or("{}\n").to_owned(), self.entry(command)?);
@@ -159,16 +159,18 @@ impl HookFile<'_> {
     }
 }
 
+fn syntax_of(path: &Path) -> Syntax {
+    Syntax::of_name(path).unwrap_or(Syntax::Json)
+}
+
 /// The file's `hooks`, for which little of a large file is kept in memory.
 pub fn hooks_in(path: &Path, text: &str) -> Result<Value, ReadError> {
-    let syntax = Syntax::of_name(path).unwrap_or(Syntax::Json);
-    let document = Document::parse_for(syntax, text, &[vec!["hooks".to_owned()]]);
+    let document = Document::parse_for(syntax_of(path), text, &[vec!["hooks".to_owned()]]);
     Ok(document.map_err(ReadError::parse(path))?.value()["hooks"].clone())
 }
 
 pub fn parse<'t>(path: &Path, text: &'t str) -> Result<Document<'t>, ReadError> {
-    let syntax = Syntax::of_name(path).unwrap_or(Syntax::Json);
-    Document::whole(syntax, text).map_err(ReadError::parse(path))
+    Document::whole(syntax_of(path), text).map_err(ReadError::parse(path))
 }
 
 /// Takes out what `steps` lead to, and then each parent that is empty and that `original` lacks.

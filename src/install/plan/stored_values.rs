@@ -126,15 +126,7 @@ impl Texts {
 
     /// `value` with its references replaced.
     pub fn fill(&self, value: &Value) -> Value {
-        match value {
-            Value::String(text) => self.fill_text(text).into(),
-            Value::Array(items) => items.iter().map(|item| self.fill(item)).collect(),
-            Value::Object(members) => (members
-                .iter()
-                .map(|(key, value)| (key.clone(), self.fill(value))))
-            .collect(),
-            other => other.clone(),
-        }
+        crate::text::map_strings(value, &|text| self.fill_text(text))
     }
 }
 

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::confinement::SharedConfinement;
-use super::places::{Places, map_strings};
+use super::places::Places;
 use crate::approval::{Item, ItemKind};
 use crate::client::{ReadError, read_text_up_to};
 use crate::launch::packages::PackageLock;
+use crate::text::map_strings;
 
 pub const LOCK_NAME: &str = "sunglasses.lock";
 const FORMAT: u64 = 1;

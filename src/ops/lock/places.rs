@@ -4,8 +4,6 @@
 use std::cmp::Reverse;
 use std::path::Path;
 
-use serde_json::Value;
-
 use crate::host::Host;
 use crate::state::StateRoot;
 
@@ -50,18 +48,6 @@ impl Places {
         (self.0.iter()).fold(text.to_owned(), |text, (marker, path)| {
             text.replace(marker, path)
         })
-    }
-}
-
-/// `value` with `change` applied to each of its strings.
-pub fn map_strings(value: &Value, change: &impl Fn(&str) -> String) -> Value {
-    match value {
-        Value::String(text) => change(text).into(),
-        Value::Array(items) => items.iter().map(|it| map_strings(it, change)).collect(),
-        Value::Object(members) => (members.iter())
-            .map(|(key, member)| (key.clone(), map_strings(member, change)))
-            .collect(),
-        other => other.clone(),
     }
 }
 
